@@ -1,0 +1,1 @@
+//! An erasure-coded log storage engine for SSDs and HDDs.

@@ -1,0 +1,1 @@
+//! A fault-injection simulator for Stripelog.

@@ -1,0 +1,1 @@
+//! The erasure-coded write-ahead log of Stripelog.
