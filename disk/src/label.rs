@@ -65,9 +65,19 @@ impl fmt::Display for DiskId {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Tier {
     /// It holds a ring of the WAL.
-    Ssd = 1,
+    Ssd,
     /// It holds roots and bands.
-    Hdd = 2,
+    Hdd,
+}
+
+impl Tier {
+    /// Its number on disk. That is never 0, which is what a missing field reads as.
+    fn number(self) -> u32 {
+        match self {
+            Self::Ssd => 1,
+            Self::Hdd => 2,
+        }
+    }
 }
 
 impl fmt::Display for Tier {
@@ -130,7 +140,7 @@ impl Label {
         let body = Body {
             store: self.store.0.to_le_bytes().to_vec(),
             disk: self.disk.0,
-            tier: self.tier as u32,
+            tier: self.tier.number(),
             blocks: self.blocks,
         }
         .encode_to_vec();
@@ -164,7 +174,7 @@ impl Label {
         Some(Label {
             store: StoreId(u128::from_le_bytes(body.store.try_into().ok()?)),
             disk: DiskId(body.disk),
-            tier: [Tier::Ssd, Tier::Hdd].into_iter().find(|tier| *tier as u32 == body.tier)?,
+            tier: [Tier::Ssd, Tier::Hdd].into_iter().find(|tier| tier.number() == body.tier)?,
             blocks: body.blocks,
         })
     }
