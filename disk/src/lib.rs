@@ -4,7 +4,15 @@
 //! simulator implements them in memory, so both run the same engine code.
 
 mod buffer;
+mod context;
 mod interface;
+mod member;
+mod traffic;
+mod label;
 
 pub use buffer::{Buffer, BufferPool};
 pub use interface::{Disk, Durability, Host, Io};
+pub use label::{DiskId, FORMAT_VERSION, LABEL_BLOCKS, Label, LabelError, StoreId, Tier};
+pub use context::Context;
+pub use member::{Counters, Fault, Member, Term};
+pub use traffic::Traffic;

@@ -1,0 +1,276 @@
+//! One disk of an open store: its health, its limits and its counters.
+
+use std::{
+    cell::{Cell, RefCell},
+    io,
+    rc::Rc,
+    time::Duration,
+};
+
+use async_lock::Semaphore;
+use bytes::Bytes;
+use futures_util::{
+    FutureExt,
+    future::{Either, LocalBoxFuture, select},
+};
+
+use crate::{Buffer, Context, Disk, Durability, Io, LABEL_BLOCKS, Label, Tier, Traffic};
+
+/// Reads and writes are capped apart, so that a scan cannot starve a flush.
+const READS_IN_FLIGHT: usize = 16;
+const WRITES_IN_FLIGHT: usize = 16;
+/// Holds nothing, so that [`Member::check`] may write there.
+const SCRATCH_BLOCK: u64 = LABEL_BLOCKS - 1;
+
+/// Why a disk could not do what it was asked.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{disk}: {cause}")]
+pub struct Fault {
+    /// The disk's name.
+    pub disk: String,
+    /// What went wrong.
+    pub cause: String,
+}
+
+/// What one disk has done since the store was opened.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counters {
+    /// Read operations.
+    pub reads: u64,
+    /// Bytes read.
+    pub bytes_read: u64,
+    /// Write operations.
+    pub writes: u64,
+    /// Bytes written.
+    pub bytes_written: u64,
+    /// Cache flushes, not counting those within synchronous writes.
+    pub flushes: u64,
+    /// Operations that failed or timed out.
+    pub errors: u64,
+    /// Blocks of live data that failed their checksums.
+    pub bad_blocks: u64,
+}
+
+/// A stretch of time in which a disk was never set aside.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Term(u32);
+
+/// A labelled disk. A failed write, a failed flush or a timeout sets it aside: it then refuses
+/// writes until it passes [`Member::check`].
+pub struct Member {
+    /// What the disk says it is.
+    pub label: Label,
+    disk: Rc<dyn Disk>,
+    context: Rc<Context>,
+    timeout: Duration,
+    set_aside: Cell<bool>,
+    faults: Cell<u32>,
+    last_fault: RefCell<String>,
+    /// Timed-out operations. One may yet land, so nothing else is sent until all have ended.
+    overdue: RefCell<Vec<LocalBoxFuture<'static, ()>>>,
+    read_slots: Semaphore,
+    write_slots: Semaphore,
+    flush_slot: Semaphore,
+    counters: Cell<Counters>,
+}
+
+impl Member {
+    /// Wraps a disk whose operations count as hung after `timeout`.
+    pub fn new(context: Rc<Context>, disk: Rc<dyn Disk>, label: Label, timeout: Duration) -> Self {
+        Self {
+            label,
+            disk,
+            context,
+            timeout,
+            set_aside: Cell::new(false),
+            faults: Cell::new(0),
+            last_fault: RefCell::default(),
+            overdue: RefCell::default(),
+            read_slots: Semaphore::new(READS_IN_FLIGHT),
+            write_slots: Semaphore::new(WRITES_IN_FLIGHT),
+            flush_slot: Semaphore::new(1),
+            counters: Cell::default(),
+        }
+    }
+
+    /// What to call the disk in messages.
+    pub fn name(&self) -> &str {
+        self.disk.name()
+    }
+
+    /// Whether the disk is set aside.
+    pub fn is_set_aside(&self) -> bool {
+        self.set_aside.get()
+    }
+
+    /// Why the disk is set aside, if it is.
+    pub fn fault(&self) -> Option<Fault> {
+        self.is_set_aside().then(|| self.last_fault())
+    }
+
+    /// How many times the disk has been set aside.
+    pub fn faults(&self) -> u32 {
+        self.faults.get()
+    }
+
+    /// The present term. Take it before cached writes, and show it to [`Member::flush`].
+    pub fn term(&self) -> Term {
+        Term(self.faults.get())
+    }
+
+    /// What the disk has done.
+    pub fn counters(&self) -> Counters {
+        self.counters.get()
+    }
+
+    /// Counts blocks that failed their checksums.
+    pub fn note_bad_blocks(&self, blocks: u64) {
+        self.count(|counters| counters.bad_blocks += blocks);
+    }
+
+    /// Stops writes to the disk.
+    pub fn set_aside(&self, cause: String) -> Fault {
+        if !self.set_aside.replace(true) {
+            tracing::warn!("set aside {}: {cause}", self.name());
+            self.faults.set(self.faults.get() + 1);
+            self.last_fault.replace(cause);
+        }
+        self.last_fault()
+    }
+
+    /// Reads whole blocks. A disk that is set aside is still read, since checksums vouch for it.
+    pub async fn read(&self, block: u64, blocks: usize) -> Result<Buffer, Fault> {
+        let _slot = self.read_slots.acquire().await;
+        if self.is_hung() {
+            return Err(self.last_fault());
+        }
+        let buffer = self.context.pool.take_blocks(blocks);
+        let bytes = buffer.len() as u64;
+        self.count(|counters| {
+            counters.reads += 1;
+            counters.bytes_read += bytes;
+        });
+        self.context.count(self.label.tier, Traffic { read: bytes, ..Traffic::default() });
+        let outcome = self.watch(self.disk.read(block, buffer)).await;
+        outcome.map_err(|error| self.fault_for(format!("a read failed: {error}")))
+    }
+
+    /// Writes whole blocks into the disk's cache. Must be polled to its end.
+    pub async fn write(&self, term: Term, block: u64, data: Bytes) -> Result<(), Fault> {
+        self.send(term, block, data, Durability::Cached).await
+    }
+
+    /// Writes whole blocks durably. Must be polled to its end.
+    pub async fn write_durably(&self, block: u64, data: Bytes) -> Result<(), Fault> {
+        let term = self.term();
+        if self.label.tier == Tier::Ssd {
+            return self.send(term, block, data, Durability::Synchronous).await;
+        }
+        // A synchronous write may hide a flush, whose failure would drop the cached stripes of
+        // other writers without their own flush hearing of it in time.
+        self.write(term, block, data).await?;
+        self.flush(term).await
+    }
+
+    /// Makes durable the writes that completed in `term`. Fails if the disk was set aside since,
+    /// for then they may be gone, whatever the disk says now.
+    pub async fn flush(&self, term: Term) -> Result<(), Fault> {
+        // One at a time, so that a success is never seen before the failure that preceded it.
+        let _slot = self.flush_slot.acquire().await;
+        self.confirm(term)?;
+        self.count(|counters| counters.flushes += 1);
+        let outcome = self.watch(self.disk.flush()).await;
+        outcome.map_err(|error| self.set_aside(format!("a flush failed: {error}")))?;
+        self.confirm(term)
+    }
+
+    /// Gives a range back to the file system, if there is one. Failure only costs that space.
+    pub async fn discard(&self, block: u64, blocks: u64) {
+        let _slot = self.write_slots.acquire().await;
+        if !self.is_set_aside() {
+            let _ = self.watch(self.disk.discard(block, blocks)).await;
+        }
+    }
+
+    /// Takes a set-aside disk back if nothing is outstanding, it bears its label, and it can write
+    /// and flush. Says whether it did.
+    pub async fn check(&self) -> bool {
+        if self.is_hung() {
+            return false;
+        }
+        let (disk, pool) = (self.disk.clone(), self.context.pool.clone());
+        let expected = self.label;
+        let trial = async move {
+            if Label::read(&*disk, &pool).await?.ok() != Some(expected) {
+                return Err(io::Error::other("it no longer bears its label"));
+            }
+            let mut zeros = pool.take_blocks(1);
+            zeros.fill(0);
+            disk.write(SCRATCH_BLOCK, zeros.freeze(), Durability::Cached).await?;
+            disk.flush().await
+        };
+        let passed = self.watch(trial.boxed_local()).await.is_ok() && !self.is_hung();
+        if passed {
+            tracing::warn!("{} passed its check and is back in use", self.name());
+            self.set_aside.set(false);
+        }
+        passed
+    }
+
+    async fn send(
+        &self,
+        term: Term,
+        block: u64,
+        data: Bytes,
+        durability: Durability,
+    ) -> Result<(), Fault> {
+        let _slot = self.write_slots.acquire().await;
+        self.confirm(term)?;
+        self.count(|counters| {
+            counters.writes += 1;
+            counters.bytes_written += data.len() as u64;
+        });
+        let outcome = self.watch(self.disk.write(block, data, durability)).await;
+        outcome.map_err(|error| self.set_aside(format!("a write failed: {error}")))?;
+        self.confirm(term)
+    }
+
+    async fn watch<T: 'static>(&self, io: Io<T>) -> io::Result<T> {
+        let host = &self.context.host;
+        let outcome = match select(io, host.sleep_until(host.now() + self.timeout)).await {
+            Either::Left((outcome, _)) => outcome,
+            Either::Right(((), io)) => {
+                self.overdue.borrow_mut().push(io.map(drop).boxed_local());
+                let cause = format!("no answer in {:?}", self.timeout);
+                self.set_aside(cause.clone());
+                Err(io::Error::new(io::ErrorKind::TimedOut, cause))
+            }
+        };
+        self.count(|counters| counters.errors += u64::from(outcome.is_err()));
+        outcome
+    }
+
+    fn is_hung(&self) -> bool {
+        let mut overdue = self.overdue.borrow_mut();
+        overdue.retain_mut(|io| io.now_or_never().is_none());
+        !overdue.is_empty()
+    }
+
+    fn confirm(&self, term: Term) -> Result<(), Fault> {
+        if self.is_set_aside() || self.term() != term { Err(self.last_fault()) } else { Ok(()) }
+    }
+
+    fn last_fault(&self) -> Fault {
+        self.fault_for(self.last_fault.borrow().clone())
+    }
+
+    fn fault_for(&self, cause: String) -> Fault {
+        Fault { disk: self.name().to_owned(), cause }
+    }
+
+    fn count(&self, change: impl FnOnce(&mut Counters)) {
+        let mut counters = self.counters.get();
+        change(&mut counters);
+        self.counters.set(counters);
+    }
+}
