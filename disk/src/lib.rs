@@ -7,6 +7,7 @@ mod buffer;
 mod context;
 mod interface;
 mod member;
+pub mod real;
 mod traffic;
 mod label;
 
