@@ -29,6 +29,9 @@ const LONGEST_WAIT: Duration = Duration::from_secs(3600);
 ///
 /// Dropping it waits up to two seconds for unfinished IO. What is still unfinished then goes on in
 /// the background, and keeps its memory and its disk's lock until it ends.
+///
+/// With io_uring, the kernel does not let a thread exit while one of its flushes hangs. To wait for
+/// a runtime's end, have its thread send a message after dropping it, and do not join the thread.
 pub struct Runtime {
     backend: Backend,
     clock: Rc<Clock>,
