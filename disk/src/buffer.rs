@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use stripelog_ec::block::BLOCK_BYTES;
 
 /// Smaller buffers come from the heap, where they cost no system call.
-const MAP_FROM_BYTES: usize = 128 << 10;
+const MAP_FROM_BYTES: usize = 512 << 10;
 const HUGE_PAGE_BYTES: usize = 2 << 20;
 
 enum Memory {

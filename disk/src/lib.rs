@@ -6,14 +6,14 @@
 mod buffer;
 mod context;
 mod interface;
+mod label;
 mod member;
 pub mod real;
 mod traffic;
-mod label;
 
 pub use buffer::{Buffer, BufferPool};
+pub use context::Context;
 pub use interface::{Disk, Durability, Host, Io};
 pub use label::{DiskId, FORMAT_VERSION, LABEL_BLOCKS, Label, LabelError, StoreId, Tier};
-pub use context::Context;
 pub use member::{Counters, Fault, Member, Term};
 pub use traffic::Traffic;

@@ -37,7 +37,7 @@ pub enum Ending {
 
 /// A frame that the survey saw whole could not be read again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("the WAL's disks failed while it was being read")]
+#[error("the WAL's disks failed while it was being read; try again")]
 pub struct Unreadable;
 
 /// The frames of a stream that survive.

@@ -1,0 +1,48 @@
+//! The one stripe writer and reader.
+
+mod reader;
+mod writer;
+
+use std::rc::Rc;
+
+use stripelog_ec::block::{self, BLOCK_BYTES, Identity, PAYLOAD_BYTES, Tag};
+
+use crate::{Options, format::BandRecord, members::Members, space::Space};
+pub(crate) use reader::Unreadable;
+
+/// Stripes that one write keeps in flight: one on the disks while the next is encoded.
+const STRIPES_PER_WRITE: usize = 2;
+/// Bypass writes that run beside a flush.
+pub(crate) const BYPASS_WRITES: usize = 2;
+
+pub(crate) struct Bands {
+    pub members: Rc<Members>,
+    pub space: Space,
+    stripe_rows: u32,
+}
+
+impl Bands {
+    pub fn new(members: Rc<Members>, space: Space, options: &Options) -> Self {
+        let stripes = STRIPES_PER_WRITE * (1 + BYPASS_WRITES);
+        let affordable = options.stripes_bytes() / stripes / members.geometry.data_code.shards();
+        let rows = options.shard_bytes.min(affordable) / BLOCK_BYTES;
+        let stripe_rows = rows.clamp(1, members.geometry.zone_rows as usize) as u32;
+        Self { members, space, stripe_rows }
+    }
+
+    /// The data in a full stripe.
+    pub fn stripe_bytes(&self) -> usize {
+        self.stripe_rows as usize * self.members.geometry.data_code.data() * PAYLOAD_BYTES
+    }
+
+    /// The identity and the tag of a block. The tag repeats part of the identity, so that telling
+    /// a stale block from a fresh one does not rest on the checksum alone.
+    fn describe(&self, band: &BandRecord, shard: usize, row: u32) -> (Identity, Tag) {
+        let epoch = band.epoch_of(row).map_or(0, |epoch| epoch.0);
+        let identity = self.members.context.identity(block::Kind::Band, epoch, band.id, row.into());
+        let mut tag = Tag::default();
+        tag[..8].copy_from_slice(&band.id.to_le_bytes());
+        tag[8..].copy_from_slice(&(epoch as u32).to_le_bytes());
+        (Identity { shard: shard as u8, ..identity }, tag)
+    }
+}

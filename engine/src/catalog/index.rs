@@ -1,0 +1,121 @@
+//! The resident edge of a log's index. Only checkpoints change it.
+//!
+//! The index is a tree that only grows to the right. Full runs of pieces are folded into pages in
+//! bands, so memory holds one piece for each sealed segment and a few for the open one.
+
+use std::{collections::VecDeque, ops::Range};
+
+use crate::format::{IndexChange, LogId, Malformed, Offset, Piece};
+
+#[derive(Default)]
+pub(crate) struct Index {
+    pieces: VecDeque<Piece>,
+    /// Pieces that end at or before this, at any height, have given their space back.
+    released: Offset,
+    /// The length of the entries that have not.
+    held_bytes: u64,
+    /// Pieces from here on are not in the checkpoint chain yet.
+    unsaved_from: Option<Offset>,
+    /// Segments that end at or before this are one piece each.
+    folded_to: Offset,
+}
+
+impl Index {
+    pub fn len(&self) -> usize {
+        self.pieces.len()
+    }
+
+    pub fn released(&self) -> Offset {
+        self.released
+    }
+
+    pub fn held_bytes(&self) -> u64 {
+        self.held_bytes
+    }
+
+    fn position(&self, offset: Offset) -> usize {
+        self.pieces.partition_point(|piece| piece.end() <= offset)
+    }
+
+    /// The pieces that end after `offset`, in order.
+    pub fn after(&self, offset: Offset) -> impl Iterator<Item = &Piece> {
+        self.pieces.range(self.position(offset)..)
+    }
+
+    fn note_unsaved(&mut self, from: Offset) {
+        self.unsaved_from = Some(self.unsaved_from.map_or(from, |earlier| earlier.min(from)));
+    }
+
+    pub fn push(&mut self, piece: Piece) {
+        self.note_unsaved(piece.start());
+        self.held_bytes += piece.bytes;
+        self.pieces.push_back(piece);
+    }
+
+    pub fn release(&mut self, up_to: Offset, entry_bytes: u64) {
+        self.released = up_to;
+        self.held_bytes -= entry_bytes;
+        self.pieces.drain(..self.position(up_to));
+    }
+
+    /// The runs of pieces that should each become a page: all of a sealed segment, or `fanout` of
+    /// one height in the open one.
+    pub fn folds(&mut self, seals: &VecDeque<Offset>, fanout: usize) -> Vec<Vec<Piece>> {
+        let mut runs: Vec<Range<usize>> = Vec::new();
+        let mut next = self.position(self.folded_to);
+        let end = self.pieces.back().map_or(Offset(0), Piece::end);
+        let unfolded = seals.range(seals.partition_point(|&seal| seal <= self.folded_to)..);
+        for &seal in unfolded.take_while(|&&seal| seal <= end) {
+            let segment = std::mem::replace(&mut next, self.position(seal))..next;
+            if segment.len() > 1 {
+                runs.push(segment);
+            } else if runs.is_empty() {
+                self.folded_to = seal;
+            }
+        }
+        while next + fanout <= self.pieces.len() {
+            let height = self.pieces[next].height;
+            let alike = self.pieces.range(next..next + fanout);
+            let alike = alike.take_while(|piece| piece.height == height).count();
+            if alike == fanout {
+                runs.push(next..next + fanout);
+            }
+            next += alike;
+        }
+        runs.into_iter().map(|run| self.pieces.range(run).cloned().collect()).collect()
+    }
+
+    /// Puts a page in the place of the pieces under it.
+    pub fn fold(&mut self, page: Piece) {
+        let under = self.position(page.start())..self.position(page.end());
+        self.note_unsaved(page.start());
+        self.pieces.drain(under.clone());
+        self.pieces.insert(under.start, page);
+        self.pieces.shrink_to(2 * self.pieces.len());
+    }
+
+    /// What changed since the last call, or everything.
+    pub fn take_change(&mut self, id: LogId, all: bool) -> IndexChange {
+        let from = self.unsaved_from.take();
+        let from = if all { Some(Offset(0)) } else { from };
+        IndexChange {
+            id: id.0,
+            released: self.released.0,
+            held_bytes: self.held_bytes,
+            pieces: from.into_iter().flat_map(|from| self.after(from)).cloned().collect(),
+        }
+    }
+
+    pub fn load(&mut self, change: IndexChange) -> Result<(), Malformed> {
+        if !change.pieces.is_sorted_by(|left, right| left.end() <= right.start()) {
+            return Err(Malformed("index"));
+        }
+        if let Some(first) = change.pieces.first() {
+            self.pieces.truncate(self.position(first.start()));
+        }
+        self.pieces.extend(change.pieces);
+        self.held_bytes = change.held_bytes;
+        self.release(Offset(change.released), 0);
+        Ok(())
+    }
+}

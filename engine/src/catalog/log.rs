@@ -1,0 +1,167 @@
+//! The state of one log or blob.
+
+use std::{collections::VecDeque, ops::Range};
+
+use futures_channel::oneshot;
+
+use super::{Buffered, Index, buffer::LogBuffer};
+use crate::format::{LogChange, LogId, Malformed, Offset, Piece, Role};
+
+/// What things take in memory, roughly. Each is also more than it takes in a checkpoint.
+const LOG_BYTES: usize = 384;
+const PIECE_BYTES: usize = 160;
+const SEAL_BYTES: usize = 16;
+
+pub(crate) struct Log {
+    pub role: Role,
+    pub name: String,
+    pub start: Offset,
+    pub end: Offset,
+    /// The ends of the sealed segments that end after `start`.
+    pub seals: VecDeque<Offset>,
+    pub buffer: LogBuffer,
+    pub index: Index,
+    open_segment_bytes: u64,
+    /// Seals up to here are in the checkpoint chain.
+    seals_saved_to: Offset,
+    /// Open handles, which keep a deleted blob readable.
+    pub(super) holds: u32,
+    pub(super) changed: bool,
+    followers: Vec<oneshot::Sender<()>>,
+}
+
+impl Log {
+    pub(super) fn new(role: Role, name: String) -> Self {
+        Self {
+            role,
+            name,
+            start: Offset(0),
+            end: Offset(0),
+            seals: VecDeque::new(),
+            buffer: LogBuffer::default(),
+            index: Index::default(),
+            open_segment_bytes: 0,
+            seals_saved_to: Offset(0),
+            holds: 0,
+            changed: false,
+            followers: Vec::new(),
+        }
+    }
+
+    pub fn metadata_bytes(&self) -> usize {
+        LOG_BYTES
+            + 2 * self.name.len()
+            + self.index.len() * PIECE_BYTES
+            + self.seals.len() * SEAL_BYTES
+    }
+
+    /// Whether nobody can read it any more.
+    pub fn is_dead(&self) -> bool {
+        self.role == Role::Deleted && self.holds == 0
+    }
+
+    /// Entries that end at or before this will never be read again.
+    pub fn unneeded_to(&self) -> Offset {
+        if self.is_dead() { self.end } else { self.start }
+    }
+
+    pub(super) fn append(&mut self, entry: Buffered, bytes: u64, segment_bytes: u64) {
+        self.end = entry.end();
+        self.buffer.push(entry);
+        self.open_segment_bytes = self.open_segment_bytes.saturating_add(bytes);
+        if self.open_segment_bytes >= segment_bytes {
+            self.seal();
+        }
+        self.wake_followers();
+    }
+
+    pub(super) fn seal(&mut self) {
+        if self.seals.back().copied().unwrap_or(self.start) < self.end {
+            self.seals.push_back(self.end);
+        }
+        self.open_segment_bytes = 0;
+    }
+
+    pub(super) fn trim(&mut self, before: Offset) {
+        self.start = self.start.max(before);
+        self.seals.drain(..self.seals.partition_point(|&seal| seal <= self.start));
+        self.wake_followers();
+    }
+
+    /// Resolves, with an error, at the next append, trim or deletion.
+    pub fn next_change(&mut self) -> oneshot::Receiver<()> {
+        if self.followers.len() == self.followers.capacity() {
+            self.followers.retain(|follower| !follower.is_canceled());
+        }
+        let (sender, receiver) = oneshot::channel();
+        self.followers.push(sender);
+        receiver
+    }
+
+    pub(super) fn wake_followers(&mut self) {
+        self.followers.clear();
+    }
+
+    /// The length of its entries. After a trim it counts the rest of the chunk that the trim fell
+    /// in, and until the next checkpoint, possibly more.
+    pub fn held_bytes(&self) -> u64 {
+        let trimmed = self.index.after(Offset(0)).take_while(|piece| piece.end() <= self.start);
+        let indexed = match self.index.after(self.start).next() {
+            Some(_) if self.index.released() >= self.start => self.index.held_bytes(),
+            Some(_) => self.index.held_bytes().saturating_sub(
+                trimmed
+                    .filter(|piece| piece.start() >= self.index.released())
+                    .map(|piece| piece.bytes)
+                    .sum(),
+            ),
+            None => 0,
+        };
+        indexed + self.buffer.after(self.start).map(|entry| entry.summary().bytes).sum::<u64>()
+    }
+
+    /// Each segment that holds records: its offsets, whether it is sealed, and its summary.
+    pub fn segments(&self) -> Vec<(Range<Offset>, bool, Piece)> {
+        let indexed = self.index.after(self.start).cloned();
+        let mut pieces =
+            indexed.chain(self.buffer.after(self.start).map(Buffered::summary)).peekable();
+        let ends = self.seals.iter().map(|&seal| (seal, true)).chain([(self.end, false)]);
+        let mut start = self.start;
+        let segments = ends.filter_map(|(end, sealed)| {
+            let mut summary = pieces.next_if(|piece| piece.end() <= end)?;
+            while let Some(piece) = pieces.next_if(|piece| piece.end() <= end) {
+                summary.cover(&piece);
+            }
+            Some((std::mem::replace(&mut start, end)..end, sealed, summary))
+        });
+        segments.collect()
+    }
+
+    /// Its state, with the seals since the last call or with all.
+    pub(super) fn take_change(&mut self, id: LogId, all: bool) -> LogChange {
+        let saved_to = if all { Offset(0) } else { self.seals_saved_to };
+        let seals = self.seals.range(self.seals.partition_point(|&seal| seal <= saved_to)..);
+        self.seals_saved_to = self.seals.back().copied().unwrap_or_default();
+        self.changed = false;
+        LogChange {
+            id: id.0,
+            role: self.role.into(),
+            name: self.name.clone(),
+            start: self.start.0,
+            end: self.end.0,
+            open_segment_bytes: self.open_segment_bytes,
+            seals: seals.map(|seal| seal.0).collect(),
+        }
+    }
+
+    pub(super) fn load(&mut self, change: LogChange) -> Result<(), Malformed> {
+        self.role = Role::try_from(change.role).map_err(|_| Malformed("log"))?;
+        self.name = change.name;
+        self.end = Offset(change.end);
+        self.open_segment_bytes = change.open_segment_bytes;
+        self.seals.extend(change.seals.into_iter().map(Offset));
+        self.trim(Offset(change.start));
+        self.seals_saved_to = self.seals.back().copied().unwrap_or_default();
+        let sound = self.start <= self.end && self.seals.iter().is_sorted();
+        if sound { Ok(()) } else { Err(Malformed("log")) }
+    }
+}

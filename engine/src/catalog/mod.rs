@@ -1,0 +1,303 @@
+//! Logs, segments and keys: everything that is durable, and nothing that is not yet.
+
+mod buffer;
+mod index;
+mod keys;
+mod log;
+mod logs;
+
+use std::{collections::BTreeSet, rc::Rc};
+
+use bytes::Bytes;
+
+use crate::format::{
+    Delta, IndexChange, LogId, Malformed, Offset, Op, Piece, Role, Timestamp, decode_ops,
+};
+pub(crate) use buffer::{Buffered, Load};
+pub(crate) use index::Index;
+pub(crate) use keys::{KEY_BYTES, Keys};
+pub(crate) use log::Log;
+pub(crate) use logs::Logs;
+
+const UNKNOWN_LOG: Malformed = Malformed("reference to a log");
+
+/// The state at one frame, for a checkpoint to write while commits go on.
+pub(crate) struct Freeze {
+    /// What commits changed. The checkpoint adds what it changes itself.
+    pub delta: Delta,
+    pub logs: Vec<FrozenLog>,
+    pub reclaims: Vec<Reclaim>,
+}
+
+pub(crate) struct FrozenLog {
+    pub id: LogId,
+    pub entries: Rc<Vec<Buffered>>,
+    pub unneeded_to: Offset,
+    pub seals: Vec<Offset>,
+}
+
+/// Space that a trim or a deletion has made unneeded.
+#[derive(Clone, Copy)]
+pub(crate) struct Reclaim {
+    pub id: LogId,
+    pub up_to: Offset,
+    /// Whether the log itself goes once that is done.
+    pub is_dead: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Catalog {
+    pub logs: Logs,
+    pub keys: Keys,
+    segment_bytes: u64,
+    next_log: u64,
+    clock: Timestamp,
+    changed_logs: Vec<LogId>,
+    frozen_logs: BTreeSet<LogId>,
+    changed_indexes: BTreeSet<LogId>,
+    reclaimable: BTreeSet<LogId>,
+    /// Whether `reclaimable` has work that has not just been tried and failed.
+    reclaim_due: bool,
+    fresh: Load,
+    frozen: Load,
+}
+
+impl Catalog {
+    pub fn new(segment_bytes: u64) -> Self {
+        Self { segment_bytes, ..Self::default() }
+    }
+
+    pub fn next_log(&self) -> u64 {
+        self.next_log
+    }
+
+    pub fn metadata_bytes(&self) -> usize {
+        self.logs.memory_bytes() + self.keys.memory_bytes()
+    }
+
+    /// That of the entries that the next flush will be the first to see.
+    pub fn fresh_load(&self) -> Load {
+        self.fresh
+    }
+
+    pub fn load(&self) -> Load {
+        self.fresh + self.frozen
+    }
+
+    /// Whether a checkpoint would have something to do.
+    pub fn has_changes(&self) -> bool {
+        self.reclaim_due
+            || self.keys.has_changes()
+            || !(self.changed_logs.is_empty() && self.frozen_logs.is_empty())
+    }
+
+    /// Applies a durable frame, live or replayed, which holds on to `memory_bytes`.
+    pub fn apply_frame(&mut self, frame: Bytes, memory_bytes: usize) -> Result<(), Malformed> {
+        self.fresh.memory_bytes += memory_bytes;
+        decode_ops(frame, self.clock).try_for_each(|op| self.apply(op?))
+    }
+
+    fn apply(&mut self, op: Op) -> Result<(), Malformed> {
+        let (clock, segment_bytes) = (self.clock, self.segment_bytes);
+        match op {
+            Op::Clock(time) => self.clock = time,
+            Op::Append(id, entry) => {
+                let bytes = entry.data.len();
+                self.fresh = self.fresh + Load::of_entry(bytes);
+                self.change(id, |log| {
+                    let entry = Buffered::InMemory(entry.arrive(log.end, clock));
+                    log.append(entry, bytes as u64, segment_bytes);
+                })?;
+            }
+            Op::AppendPlaced(id, placed) => {
+                self.fresh = self.fresh + Load::of_entry(0);
+                self.change(id, |log| {
+                    let piece = Piece { start: log.end.0, ..placed.piece };
+                    let bytes = piece.bytes;
+                    log.append(Buffered::Placed(Box::new(piece)), bytes, segment_bytes);
+                })?;
+            }
+            Op::CreateLog(id, name) => self.create(id, Role::Log, name)?,
+            Op::StageBlob(id) => self.create(id, Role::Staged, String::new())?,
+            Op::NameBlob(id, name) => {
+                self.rename(id, Role::Blob, name)?;
+                self.change(id, Log::seal)?;
+            }
+            Op::Seal(id) => self.change(id, Log::seal)?,
+            Op::Trim(id, before) => {
+                self.change(id, |log| log.trim(before.min(log.end)))?;
+                self.note_reclaimable(id);
+            }
+            Op::Delete(id) => {
+                self.rename(id, Role::Deleted, String::new())?;
+                self.change(id, Log::wake_followers)?;
+                self.note_reclaimable(id);
+            }
+            Op::SetKey(change) => self.keys.set(change),
+        }
+        Ok(())
+    }
+
+    fn change(&mut self, id: LogId, change: impl FnOnce(&mut Log)) -> Result<(), Malformed> {
+        let was_changed = self.logs.edit(id, |log| {
+            change(log);
+            std::mem::replace(&mut log.changed, true)
+        });
+        if !was_changed.ok_or(UNKNOWN_LOG)? {
+            self.changed_logs.push(id);
+        }
+        Ok(())
+    }
+
+    fn create(&mut self, id: LogId, role: Role, name: String) -> Result<(), Malformed> {
+        self.next_log = self.next_log.max(id.0.saturating_add(1));
+        self.logs.insert(id, Box::new(Log::new(role, name)))?;
+        self.change(id, |_| ())
+    }
+
+    fn rename(&mut self, id: LogId, role: Role, name: String) -> Result<(), Malformed> {
+        let mut log = self.logs.remove(id).ok_or(UNKNOWN_LOG)?;
+        (log.role, log.name) = (role, name);
+        self.logs.insert(id, log)
+    }
+
+    fn note_reclaimable(&mut self, id: LogId) {
+        let log = self.logs.get(id);
+        if log.is_some_and(|log| log.is_dead() || log.index.released() < log.unneeded_to()) {
+            self.reclaimable.insert(id);
+            self.reclaim_due = true;
+        }
+    }
+
+    /// Deletes the blobs that an earlier process left unfinished. Says whether there were any.
+    pub fn delete_staged(&mut self) -> bool {
+        let mut staged = self.logs.ids();
+        staged.retain(|&id| self.logs.get(id).is_some_and(|log| log.role == Role::Staged));
+        for &id in &staged {
+            self.apply(Op::Delete(id)).expect("just listed");
+        }
+        !staged.is_empty()
+    }
+
+    /// Keeps a blob readable, even if it is deleted, until [`Catalog::let_go`].
+    pub fn hold(&mut self, id: LogId) {
+        self.logs.edit(id, |log| log.holds += 1);
+    }
+
+    /// Says whether the hold was keeping space from being reclaimed.
+    pub fn let_go(&mut self, id: LogId) -> bool {
+        self.logs.edit(id, |log| log.holds -= 1);
+        self.note_reclaimable(id);
+        self.reclaimable.contains(&id)
+    }
+
+    /// Freezes the buffer, and describes what commits changed since the last freeze, or all.
+    pub fn freeze(&mut self, all: bool) -> Freeze {
+        self.frozen = self.frozen + std::mem::take(&mut self.fresh);
+        self.frozen_logs.extend(self.changed_logs.drain(..));
+        self.reclaim_due = false;
+        let described =
+            if all { self.logs.ids() } else { self.frozen_logs.iter().copied().collect() };
+        let changes = described.into_iter();
+        let delta = Delta {
+            logs: changes
+                .filter_map(|id| self.logs.edit(id, |log| log.take_change(id, all)))
+                .collect(),
+            keys: self.keys.take_changes(all),
+            next_log: self.next_log,
+            clock: self.clock.0,
+            ..Delta::default()
+        };
+        let logs = self.frozen_logs.iter().filter_map(|&id| {
+            self.logs.edit(id, |log| {
+                let entries = log.buffer.freeze();
+                let first_end = entries.first().map_or(log.end, Buffered::end);
+                let seals = log.seals.range(log.seals.partition_point(|&seal| seal < first_end)..);
+                FrozenLog {
+                    id,
+                    entries,
+                    unneeded_to: log.unneeded_to(),
+                    seals: seals.copied().collect(),
+                }
+            })
+        });
+        let logs = logs.collect();
+        let reclaims = self.reclaimable.iter().filter_map(|&id| {
+            let log = self.logs.get(id)?;
+            Some(Reclaim { id, up_to: log.unneeded_to(), is_dead: log.is_dead() })
+        });
+        Freeze { delta, logs, reclaims: reclaims.collect() }
+    }
+
+    /// Replaces all frozen entries with the pieces that a flush made of them.
+    pub fn install(&mut self, pieces: impl Iterator<Item = (LogId, Piece)>) {
+        for (id, piece) in pieces {
+            self.edit_index(id, |index| index.push(piece));
+        }
+        for id in std::mem::take(&mut self.frozen_logs) {
+            self.logs.edit(id, |log| log.buffer.drop_frozen());
+        }
+        self.frozen = Load::default();
+    }
+
+    pub fn edit_index(&mut self, id: LogId, change: impl FnOnce(&mut Index)) {
+        self.logs.edit(id, |log| change(&mut log.index)).expect("only checkpoints remove logs");
+        self.changed_indexes.insert(id);
+    }
+
+    /// Notes that a reclaim has released all that it was to. Says whether the log is gone.
+    pub fn finish_reclaim(&mut self, reclaim: Reclaim) -> bool {
+        self.reclaimable.remove(&reclaim.id);
+        if reclaim.is_dead {
+            self.logs.remove(reclaim.id);
+        } else {
+            self.note_reclaimable(reclaim.id);
+        }
+        reclaim.is_dead
+    }
+
+    /// Makes the reclaims that stopped early a reason for another checkpoint.
+    pub fn retry_reclaims(&mut self) {
+        self.reclaim_due |= !self.reclaimable.is_empty();
+    }
+
+    /// What checkpoints changed in indexes since the last call, or all that the indexes hold.
+    pub fn take_index_changes(&mut self, all: bool) -> Vec<IndexChange> {
+        let changed = std::mem::take(&mut self.changed_indexes);
+        let ids = if all { self.logs.ids() } else { changed.into_iter().collect() };
+        let changes = ids.into_iter();
+        let changes =
+            changes.filter_map(|id| self.logs.edit(id, |log| log.index.take_change(id, all)));
+        // Logs made since the freeze are not part of this checkpoint; their indexes are empty.
+        changes.filter(|change| change.released > 0 || !change.pieces.is_empty()).collect()
+    }
+
+    /// Applies a link of the checkpoint chain.
+    pub fn restore(&mut self, delta: Delta) -> Result<(), Malformed> {
+        self.next_log = delta.next_log;
+        self.clock = Timestamp(delta.clock);
+        // All names are given up before any is taken, since one may have passed to another log.
+        let take_out = |id| {
+            self.logs.remove(id).unwrap_or_else(|| Box::new(Log::new(Role::Log, String::new())))
+        };
+        let logs: Vec<_> = delta.logs.iter().map(|change| LogId(change.id)).map(take_out).collect();
+        for (mut log, change) in logs.into_iter().zip(delta.logs) {
+            let id = LogId(change.id);
+            log.load(change)?;
+            self.logs.insert(id, log)?;
+        }
+        delta.keys.into_iter().for_each(|change| self.keys.load(change));
+        for change in delta.indexes {
+            self.logs.edit(LogId(change.id), |log| log.index.load(change)).ok_or(UNKNOWN_LOG)??;
+        }
+        for id in delta.removed_logs {
+            self.logs.remove(LogId(id));
+        }
+        Ok(())
+    }
+
+    /// Finds the reclaims that the restored checkpoint left unfinished.
+    pub fn resume_reclaims(&mut self) {
+        self.logs.ids().into_iter().for_each(|id| self.note_reclaimable(id));
+    }
+}

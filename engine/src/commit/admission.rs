@@ -1,0 +1,124 @@
+//! Decides whether memory and the HDDs have room for a commit.
+
+use std::{cell::RefCell, rc::Rc};
+
+use bytesize::ByteSize;
+use stripelog_ec::block::PAYLOAD_BYTES;
+
+use super::request::{Change, Request};
+use crate::{
+    Error, Options,
+    band::Bands,
+    catalog::{Catalog, Load},
+    mark::Mark,
+    space::Need,
+};
+
+/// What an admitted commit may take, until it is in the catalog or has failed.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Reservation {
+    pub load: Load,
+    pub bypasses: bool,
+}
+
+pub(super) enum Verdict {
+    Admit(Reservation),
+    /// Earlier commits or a checkpoint will make room.
+    Wait,
+    Refuse(Error),
+}
+
+pub(super) struct Admission {
+    bands: Rc<Bands>,
+    catalog: Rc<RefCell<Catalog>>,
+    buffer_bytes: usize,
+    metadata_bytes: usize,
+    bypass_bytes: usize,
+    reserved: Load,
+}
+
+impl Admission {
+    pub fn new(bands: Rc<Bands>, catalog: Rc<RefCell<Catalog>>, options: &Options) -> Self {
+        let fits_wal = bands.members.max_record_bytes().min(options.buffer_bytes() / 2) / 2;
+        Self {
+            bypass_bytes: options.bypass_bytes.min(bands.stripe_bytes()).min(fits_wal).max(1),
+            buffer_bytes: options.buffer_bytes(),
+            metadata_bytes: options.metadata_bytes(),
+            bands,
+            catalog,
+            reserved: Load::default(),
+        }
+    }
+
+    pub fn bypass_bytes(&self) -> usize {
+        self.bypass_bytes
+    }
+
+    fn cost(&self, request: &Request) -> Reservation {
+        let entry_bytes = request.entry_bytes();
+        let bypasses = entry_bytes >= self.bypass_bytes;
+        let entries = request.entries().map(|entry| Load::of_entry(entry.data.len()));
+        let mut load = entries.fold(Load::default(), |sum, entry| sum + entry);
+        let metadata_bytes = request.changes.iter().map(Change::metadata_bytes).sum::<usize>();
+        load.metadata_bytes += metadata_bytes as u64;
+        load.memory_bytes += metadata_bytes;
+        if bypasses {
+            let last_row = self.bands.members.geometry.data_code.data() * PAYLOAD_BYTES;
+            load.data_bytes += last_row as u64;
+        } else {
+            load.memory_bytes += entry_bytes;
+        }
+        Reservation { load, bypasses }
+    }
+
+    fn resident_bytes(&self) -> usize {
+        self.catalog.borrow().metadata_bytes() + self.bands.space.table().memory_bytes()
+    }
+
+    /// Whether all that is buffered or admitted, and `more`, can be flushed.
+    pub fn has_space(&self, more: Load) -> bool {
+        let load = self.catalog.borrow().load() + self.reserved + more;
+        let metadata_bytes = load.metadata_bytes + self.resident_bytes() as u64;
+        self.bands.space.table().fits(Need { data_bytes: load.data_bytes, metadata_bytes })
+    }
+
+    /// `is_checkpointing` says whether a checkpoint is under way, which may free space.
+    pub fn consider(&mut self, request: &Request, is_checkpointing: bool) -> Verdict {
+        if let Err(error) = request.validate() {
+            return Verdict::Refuse(error);
+        }
+        let cost = self.cost(request);
+        let context = &self.bands.members.context;
+        let in_memory = self.catalog.borrow().load().memory_bytes + self.reserved.memory_bytes;
+        if in_memory > 0 && in_memory + cost.load.memory_bytes > self.buffer_bytes {
+            context.mark(Mark::WaitedForMemory);
+            return Verdict::Wait;
+        }
+        // A commit that only trims and deletes adds nothing, so a full store takes it.
+        let obstacle = if cost.load.metadata_bytes == 0 {
+            None
+        } else if self.resident_bytes() > self.metadata_bytes {
+            Some((Mark::MetadataFull, Error::MetadataFull(ByteSize(self.metadata_bytes as u64))))
+        } else {
+            (!self.has_space(cost.load)).then_some((Mark::Full, Error::Full))
+        };
+        let Some((mark, error)) = obstacle else {
+            self.reserved = self.reserved + cost.load;
+            return Verdict::Admit(cost);
+        };
+        if is_checkpointing
+            || self.reserved != Load::default()
+            || self.catalog.borrow().has_changes()
+            || self.bands.space.table().has_unused()
+        {
+            context.mark(Mark::WaitedForSpace);
+            return Verdict::Wait;
+        }
+        context.mark(mark);
+        Verdict::Refuse(error)
+    }
+
+    pub fn release(&mut self, load: Load) {
+        self.reserved = self.reserved - load;
+    }
+}

@@ -1,0 +1,213 @@
+//! A commit as a caller asks for it, and its answer.
+
+use std::{
+    hash::{BuildHasher, Hash},
+    sync::Arc,
+};
+
+use bytes::Bytes;
+use futures_channel::oneshot;
+use rustc_hash::FxBuildHasher;
+use smallvec::SmallVec;
+
+use super::lane::{Fence, Lane, Ticket};
+use crate::{
+    Error, Result,
+    catalog::KEY_BYTES,
+    format::{KeyChange, LogId, NewEntry, Offset},
+    limits::{MAX_COMMIT_BYTES, MAX_ENTRY_BYTES, MAX_KEY_BYTES, MAX_NAME_BYTES, MAX_VALUE_BYTES},
+};
+
+#[derive(Debug)]
+pub(crate) enum Change {
+    /// Gives the number of the log: `id`, unless one of that name exists and may.
+    CreateLog {
+        id: LogId,
+        name: String,
+        may_exist: bool,
+    },
+    /// Gives the entry's offset, unless it is part of a blob.
+    Append {
+        ticket: Ticket,
+        entry: NewEntry,
+        expected_end: Option<Offset>,
+    },
+    Seal(Arc<Lane>),
+    Trim(Arc<Lane>, Offset),
+    DeleteLog(Arc<Lane>),
+    SetKey(KeyChange),
+    ExpectKey(KeyChange),
+    StageBlob(LogId),
+    NameBlob {
+        id: LogId,
+        name: String,
+        len: u64,
+    },
+    /// Deletes a blob if it is still staged.
+    DiscardBlob(LogId),
+    DeleteBlob(String),
+    /// Waits for every earlier commit.
+    Barrier,
+    /// Fails the commit, in its turn, for what the caller's side found wrong.
+    Fail(Box<Error>),
+}
+
+fn check_size(what: &'static str, size: usize, limit: usize) -> Result<()> {
+    if size > limit { Err(Error::too_large(what, size, limit)) } else { Ok(()) }
+}
+
+/// Checks that `name` can name a log or a blob: it is not empty, is no longer than
+/// [`MAX_NAME_BYTES`], has no control characters, and has no white space at either end.
+pub fn check_name(name: &str) -> Result<()> {
+    let problem = if name.len() > MAX_NAME_BYTES {
+        format!("a name of {} bytes is past the limit of {MAX_NAME_BYTES}; shorten it", name.len())
+    } else if name.is_empty() {
+        "a name cannot be empty".to_owned()
+    } else if name.contains(char::is_control) {
+        format!("the name {name:?} has a control character; leave it out")
+    } else if name.trim() != name {
+        format!("the name {name:?} starts or ends with white space; leave it out")
+    } else {
+        return Ok(());
+    };
+    Err(Error::Invalid(problem))
+}
+
+impl Change {
+    fn validate(&self) -> Result<()> {
+        let invalid = |problem: &str| Err(Error::Invalid(problem.to_owned()));
+        match self {
+            Self::CreateLog { name, .. } | Self::NameBlob { name, .. } => check_name(name),
+            Self::Append { entry, .. } if entry.records == 0 => {
+                invalid("an entry must hold at least one record")
+            }
+            Self::Append { entry, .. }
+                if entry.times.is_some_and(|times| times.min > times.max) =>
+            {
+                invalid("an entry's earliest time cannot be after its latest")
+            }
+            Self::Append { entry, .. } => check_size("an entry", entry.data.len(), MAX_ENTRY_BYTES),
+            Self::SetKey(change) if change.key.is_empty() => invalid("a key cannot be empty"),
+            Self::SetKey(change) => {
+                check_size("a key", change.key.len(), MAX_KEY_BYTES)?;
+                check_size("a value", change.value.as_ref().map_or(0, Bytes::len), MAX_VALUE_BYTES)
+            }
+            Self::Fail(error) => Err((**error).clone()),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn entry(&self) -> Option<&NewEntry> {
+        match self {
+            Self::Append { entry, .. } => Some(entry),
+            _ => None,
+        }
+    }
+
+    /// At least what it adds to the resident metadata, apart from an entry's pieces.
+    pub fn metadata_bytes(&self) -> usize {
+        const LOG_BYTES: usize = 512;
+        match self {
+            Self::CreateLog { name, .. } | Self::NameBlob { name, .. } => {
+                LOG_BYTES + 2 * name.len()
+            }
+            Self::StageBlob(_) | Self::Seal(_) => LOG_BYTES,
+            Self::SetKey(KeyChange { key, value: Some(value) }) => {
+                KEY_BYTES + key.len() + value.len()
+            }
+            _ => 0,
+        }
+    }
+
+    /// Hashes of what it reads or changes. A collision only orders more than is needed.
+    pub fn touches(&self) -> impl Iterator<Item = u64> {
+        fn hash(thing: impl Hash) -> Option<u64> {
+            Some(FxBuildHasher.hash_one(thing))
+        }
+        let touched = match self {
+            Self::CreateLog { name, .. } | Self::DeleteBlob(name) => [hash(name), None],
+            Self::Append { ticket: Ticket { lane, .. }, .. }
+            | Self::Seal(lane)
+            | Self::Trim(lane, _) => [hash(lane.id), None],
+            Self::DeleteLog(lane) => [hash(lane.id), hash(&lane.name)],
+            Self::SetKey(change) | Self::ExpectKey(change) => [hash(&change.key), None],
+            Self::StageBlob(id) | Self::DiscardBlob(id) => [hash(id), None],
+            Self::NameBlob { id, name, .. } => [hash(id), hash(name)],
+            Self::Barrier | Self::Fail(_) => [None, None],
+        };
+        touched.into_iter().flatten()
+    }
+}
+
+pub(crate) type Changes = SmallVec<[Change; 1]>;
+/// What the changes that give something gave, in order.
+pub(crate) type Outputs = SmallVec<[u64; 2]>;
+
+pub(crate) struct Failure {
+    pub error: Error,
+    _fences: Vec<Fence>,
+}
+
+impl Failure {
+    pub fn new(error: Error, tickets: impl IntoIterator<Item = Ticket>) -> Box<Self> {
+        Box::new(Self { error, _fences: tickets.into_iter().map(Ticket::fail).collect() })
+    }
+}
+
+pub(crate) type Answer = Result<Outputs, Box<Failure>>;
+
+/// Where an answer goes.
+pub(crate) struct Caller {
+    pub reply: oneshot::Sender<Answer>,
+    /// The memory that the request took while it waited.
+    pub weight: usize,
+}
+
+pub(crate) struct Request {
+    pub changes: Changes,
+    pub caller: Caller,
+}
+
+impl Request {
+    pub fn new(mut changes: Changes) -> (Self, oneshot::Receiver<Answer>) {
+        let mut weight = size_of::<Self>();
+        for change in &mut changes {
+            weight += size_of::<Change>() + change.metadata_bytes();
+            if let Change::Append { ticket, entry, .. } = change {
+                ticket.renew();
+                weight += entry.data.len();
+            }
+        }
+        let (reply, answer) = oneshot::channel();
+        (Self { changes, caller: Caller { reply, weight } }, answer)
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = &NewEntry> {
+        self.changes.iter().filter_map(Change::entry)
+    }
+
+    pub fn entry_bytes(&self) -> usize {
+        self.entries().map(|entry| entry.data.len()).sum()
+    }
+
+    pub fn touches(&self) -> impl Iterator<Item = u64> {
+        self.changes.iter().flat_map(Change::touches)
+    }
+
+    pub fn is_barrier(&self) -> bool {
+        matches!(self.changes[..], [Change::Barrier])
+    }
+
+    /// Checks what does not depend on the state.
+    pub fn validate(&self) -> Result<()> {
+        self.changes.iter().try_for_each(Change::validate)?;
+        check_size("a commit", self.entry_bytes(), MAX_COMMIT_BYTES)
+    }
+}
+
+pub(super) fn tickets(changes: Changes) -> impl Iterator<Item = Ticket> {
+    changes.into_iter().filter_map(|change| match change {
+        Change::Append { ticket, .. } => Some(ticket),
+        _ => None,
+    })
+}

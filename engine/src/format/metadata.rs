@@ -1,0 +1,277 @@
+//! The messages of checkpoints and index pages.
+
+use std::ops::Range;
+
+use bytes::Bytes;
+use prost::Message;
+use stripelog_ec::Code;
+
+use super::{BandId, Entry, Epoch, Malformed, Offset, TimeRange, Timestamp};
+
+/// Bytes within a run of equally tall stripes that follow each other in a band.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Message)]
+pub(crate) struct Extent {
+    #[prost(uint64, tag = "1")]
+    pub band: u64,
+    /// The first row of the run.
+    #[prost(uint32, tag = "2")]
+    pub row: u32,
+    #[prost(uint32, tag = "3")]
+    pub stripe_rows: u32,
+    /// Counted from the start of the run's payload.
+    #[prost(uint64, tag = "4")]
+    pub offset: u64,
+    #[prost(uint64, tag = "5")]
+    pub len: u64,
+}
+
+impl Extent {
+    pub fn band(&self) -> BandId {
+        BandId(self.band)
+    }
+}
+
+/// The extents of a range of the bytes that `extents` hold together.
+pub(crate) fn slice_extents(extents: &[Extent], range: Range<u64>) -> Vec<Extent> {
+    let mut sliced = Vec::with_capacity(1);
+    let mut before = 0u64;
+    for extent in extents {
+        let from = range.start.saturating_sub(before);
+        let to = range.end.saturating_sub(before).min(extent.len);
+        if from < to {
+            let offset = extent.offset.saturating_add(from);
+            sliced.push(Extent { offset, len: to - from, ..*extent });
+        }
+        before = before.saturating_add(extent.len);
+    }
+    sliced
+}
+
+/// A run of a log's entries in bands. At height 0 its extents hold the entries; above, they hold a
+/// [`Page`] of lower pieces.
+#[derive(Clone, PartialEq, Eq, Message)]
+pub(crate) struct Piece {
+    #[prost(uint64, tag = "1")]
+    pub start: u64,
+    #[prost(uint64, tag = "2")]
+    pub records: u64,
+    /// The length of its entries together.
+    #[prost(uint64, tag = "3")]
+    pub bytes: u64,
+    /// The latest arrival time. The event times are relative to it.
+    #[prost(sint64, tag = "4")]
+    pub arrived: i64,
+    #[prost(sint64, tag = "5")]
+    pub min_time: i64,
+    #[prost(sint64, tag = "6")]
+    pub max_time: i64,
+    #[prost(uint32, tag = "7")]
+    pub height: u32,
+    /// If set, the extents hold just the bytes of one entry with this tag, not a chunk.
+    #[prost(uint32, optional, tag = "8")]
+    pub bare_tag: Option<u32>,
+    #[prost(message, repeated, tag = "9")]
+    pub extents: Vec<Extent>,
+}
+
+impl Piece {
+    /// Describes `entry`, with no extents yet.
+    pub fn of_entry(entry: &Entry) -> Self {
+        let (start, records) = (entry.offset.0, entry.records.into());
+        let mut piece = Self { start, records, bytes: entry.data.len() as u64, ..Self::default() };
+        piece.set_times(entry.times, entry.arrived.0);
+        piece
+    }
+
+    /// Widens the description to cover `next`, which lies after it.
+    pub fn cover(&mut self, next: &Self) {
+        self.records = next.end().0 - self.start;
+        self.bytes += next.bytes;
+        self.set_times(self.times().union(next.times()), self.arrived.max(next.arrived));
+    }
+
+    fn set_times(&mut self, times: TimeRange, arrived: i64) {
+        self.arrived = arrived;
+        self.min_time = times.min.0.wrapping_sub(arrived);
+        self.max_time = times.max.0.wrapping_sub(arrived);
+    }
+
+    pub fn start(&self) -> Offset {
+        Offset(self.start)
+    }
+
+    pub fn end(&self) -> Offset {
+        self.start() + self.records
+    }
+
+    pub fn times(&self) -> TimeRange {
+        let time = |relative: i64| Timestamp(relative.wrapping_add(self.arrived));
+        TimeRange { min: time(self.min_time), max: time(self.max_time) }
+    }
+
+    /// The length of its extents together.
+    pub fn stored_bytes(&self) -> u64 {
+        self.extents.iter().fold(0, |sum, extent| sum.saturating_add(extent.len))
+    }
+
+    /// The entries of a piece of height 0, from the bytes of its extents.
+    pub fn entries(&self, stored: Bytes) -> Result<Vec<Entry>, Malformed> {
+        let entries = match self.bare_tag {
+            None => super::decode_chunk(stored, self.start())?,
+            Some(tag) => vec![Entry {
+                offset: self.start(),
+                records: self.records as u32,
+                tag: tag as u8,
+                times: self.times(),
+                arrived: Timestamp(self.arrived),
+                data: stored,
+            }],
+        };
+        let whole = entries.last().map(Entry::end) == Some(self.end());
+        if whole { Ok(entries) } else { Err(Malformed("piece")) }
+    }
+
+    /// The pieces under this one, from the bytes of its extents.
+    pub fn children(&self, stored: Bytes) -> Result<Vec<Self>, Malformed> {
+        let pieces = Page::decode(stored).map_err(|_| Malformed("index page"))?.pieces;
+        let sound = pieces.iter().all(|piece| piece.height < self.height)
+            && pieces.is_sorted_by(|left, right| left.end() <= right.start())
+            && pieces.last().map(Self::end) == Some(self.end());
+        if sound { Ok(pieces) } else { Err(Malformed("index page")) }
+    }
+}
+
+#[derive(Clone, PartialEq, Eq, Message)]
+pub(crate) struct Page {
+    #[prost(message, repeated, tag = "1")]
+    pub pieces: Vec<Piece>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Message)]
+pub(crate) struct Zone {
+    #[prost(uint32, tag = "1")]
+    pub disk: u32,
+    #[prost(uint32, tag = "2")]
+    pub index: u32,
+}
+
+/// The epoch that wrote a band's rows from `first_row` up to the next writer's.
+#[derive(Clone, Copy, PartialEq, Eq, Message)]
+pub(crate) struct Writer {
+    #[prost(uint32, tag = "1")]
+    pub first_row: u32,
+    #[prost(uint64, tag = "2")]
+    pub epoch: u64,
+}
+
+#[derive(Clone, PartialEq, Eq, Message)]
+pub(crate) struct BandRecord {
+    #[prost(uint64, tag = "1")]
+    pub id: u64,
+    #[prost(uint32, tag = "2")]
+    pub parity: u32,
+    /// One for each shard, data first.
+    #[prost(message, repeated, tag = "3")]
+    pub zones: Vec<Zone>,
+    #[prost(message, repeated, tag = "4")]
+    pub writers: Vec<Writer>,
+    /// Rows handed out so far.
+    #[prost(uint32, tag = "5")]
+    pub rows: u32,
+    /// The length of the extents that are still referred to.
+    #[prost(uint64, tag = "6")]
+    pub live_bytes: u64,
+}
+
+impl BandRecord {
+    pub fn id(&self) -> BandId {
+        BandId(self.id)
+    }
+
+    pub fn code(&self) -> Result<Code, Malformed> {
+        let parity = self.parity as usize;
+        Code::new(self.zones.len().saturating_sub(parity), parity).map_err(|_| Malformed("band"))
+    }
+
+    pub fn epoch_of(&self, row: u32) -> Option<Epoch> {
+        let after = self.writers.partition_point(|writer| writer.first_row <= row);
+        Some(Epoch(self.writers[..after].last()?.epoch))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, prost::Enumeration)]
+#[repr(i32)]
+pub(crate) enum Role {
+    Log = 0,
+    /// A finished blob: a log whose offsets count bytes.
+    Blob = 1,
+    /// A blob that is being written and has no name yet.
+    Staged = 2,
+    /// Kept only until its space is released.
+    Deleted = 3,
+}
+
+/// The state of a log as commits left it.
+#[derive(Clone, PartialEq, Eq, Message)]
+pub(crate) struct LogChange {
+    #[prost(uint64, tag = "1")]
+    pub id: u64,
+    #[prost(enumeration = "Role", tag = "2")]
+    pub role: i32,
+    #[prost(string, tag = "3")]
+    pub name: String,
+    #[prost(uint64, tag = "4")]
+    pub start: u64,
+    #[prost(uint64, tag = "5")]
+    pub end: u64,
+    #[prost(uint64, tag = "6")]
+    pub open_segment_bytes: u64,
+    /// The ends of the segments sealed since the link before.
+    #[prost(uint64, repeated, tag = "7")]
+    pub seals: Vec<u64>,
+}
+
+/// What a checkpoint did to a log's index.
+#[derive(Clone, PartialEq, Eq, Message)]
+pub(crate) struct IndexChange {
+    #[prost(uint64, tag = "1")]
+    pub id: u64,
+    /// Pieces that end at or before this have given their space back.
+    #[prost(uint64, tag = "2")]
+    pub released: u64,
+    #[prost(uint64, tag = "3")]
+    pub held_bytes: u64,
+    /// They replace every piece that ends after the first of them starts.
+    #[prost(message, repeated, tag = "4")]
+    pub pieces: Vec<Piece>,
+}
+
+#[derive(Clone, PartialEq, Eq, Message)]
+pub(crate) struct KeyChange {
+    #[prost(bytes = "bytes", tag = "1")]
+    pub key: Bytes,
+    /// Absent for a deletion.
+    #[prost(bytes = "bytes", optional, tag = "2")]
+    pub value: Option<Bytes>,
+}
+
+/// One link of the checkpoint chain: what changed since the link before, or everything.
+#[derive(Clone, PartialEq, Eq, Message)]
+pub(crate) struct Delta {
+    #[prost(message, repeated, tag = "1")]
+    pub logs: Vec<LogChange>,
+    #[prost(message, repeated, tag = "2")]
+    pub keys: Vec<KeyChange>,
+    #[prost(message, repeated, tag = "3")]
+    pub indexes: Vec<IndexChange>,
+    #[prost(uint64, repeated, tag = "4")]
+    pub removed_logs: Vec<u64>,
+    /// A band with no live bytes is removed.
+    #[prost(message, repeated, tag = "5")]
+    pub bands: Vec<BandRecord>,
+    #[prost(uint64, tag = "6")]
+    pub next_log: u64,
+    /// The arrival time in force in the WAL.
+    #[prost(sint64, tag = "7")]
+    pub clock: i64,
+}

@@ -1,0 +1,52 @@
+//! Identifiers, records and their encodings. Pure. `docs/format.md` gives the byte layouts.
+
+mod chunk;
+mod entry;
+mod geometry;
+mod ids;
+mod metadata;
+mod op;
+mod root;
+
+pub(crate) use chunk::{decode_chunk, encode_chunk_header};
+pub use entry::{Entry, NewEntry, TimeRange};
+pub(crate) use geometry::{Geometry, RING_START, ROOT_SLOT_BLOCKS, root_slot_start};
+pub(crate) use ids::{BandId, Epoch, LogId};
+pub use ids::{Offset, Timestamp};
+pub(crate) use metadata::{
+    BandRecord, Delta, Extent, IndexChange, KeyChange, LogChange, Page, Piece, Role, Writer, Zone,
+    slice_extents,
+};
+pub(crate) use op::{Op, Placed, decode_ops};
+pub(crate) use root::{DiskRecord, Link, RingRecord, Root, Slot, SlotTag, WalRecord};
+
+/// Bytes that passed their checksum but make no sense.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("malformed {0}")]
+pub(crate) struct Malformed(pub &'static str);
+
+fn put_varint(out: &mut Vec<u8>, value: u64) {
+    prost::encoding::encode_varint(value, out);
+}
+
+fn take_varint(bytes: &mut bytes::Bytes) -> Result<u64, Malformed> {
+    prost::encoding::decode_varint(bytes).map_err(|_| Malformed("number"))
+}
+
+/// Writes `value` as its distance from `base`, which is short when they are close.
+fn put_relative(out: &mut Vec<u8>, value: i64, base: i64) {
+    let distance = value.wrapping_sub(base);
+    put_varint(out, ((distance << 1) ^ (distance >> 63)) as u64);
+}
+
+fn take_relative(bytes: &mut bytes::Bytes, base: i64) -> Result<i64, Malformed> {
+    let zigzag = take_varint(bytes)?;
+    Ok(base.wrapping_add((zigzag >> 1) as i64 ^ -((zigzag & 1) as i64)))
+}
+
+fn take_bytes(bytes: &mut bytes::Bytes, len: u64) -> Result<bytes::Bytes, Malformed> {
+    if len > bytes.len() as u64 {
+        return Err(Malformed("length"));
+    }
+    Ok(bytes.split_to(len as usize))
+}

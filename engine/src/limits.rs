@@ -1,0 +1,14 @@
+//! The largest things that a store takes. Anything larger is refused at once.
+
+/// The bytes of one entry.
+pub const MAX_ENTRY_BYTES: usize = 64 << 20;
+/// The bytes of all the entries of one commit.
+pub const MAX_COMMIT_BYTES: usize = 256 << 20;
+/// The bytes of the name of a log or a blob.
+pub const MAX_NAME_BYTES: usize = 512;
+/// The bytes of a key.
+pub const MAX_KEY_BYTES: usize = 1 << 10;
+/// The bytes of a key's value.
+pub const MAX_VALUE_BYTES: usize = 64 << 10;
+/// The disks of one store.
+pub const MAX_DISKS: usize = 256;

@@ -1,0 +1,75 @@
+//! Reads and writes one root slot of one HDD.
+
+use prost::Message;
+use stripelog_disk::{Context, FORMAT_VERSION, Fault, Member, Tier, Traffic};
+use stripelog_ec::block::{self, BLOCK_BYTES, Identity, Kind, PAYLOAD_BYTES};
+
+use crate::format::{ROOT_SLOT_BLOCKS, Slot, SlotTag, root_slot_start};
+
+pub(super) const MAX_SLOT_BYTES: usize = ROOT_SLOT_BLOCKS as usize * PAYLOAD_BYTES;
+
+pub(super) enum Found {
+    Valid(Box<Slot>),
+    /// Torn or damaged.
+    Invalid,
+    NewerFormat(u32),
+}
+
+fn identity(context: &Context, member: &Member, block: u64) -> Identity {
+    context.identity(Kind::Root, 0, member.label.disk.0.into(), block)
+}
+
+pub(super) async fn read_slot(
+    context: &Context,
+    member: &Member,
+    slot: usize,
+) -> Result<Found, Fault> {
+    let start = root_slot_start(slot);
+    let mut blocks = member.read(start, 1).await?;
+    let Some(tag) = block::verify(&blocks, &identity(context, member, start)) else {
+        return Ok(Found::Invalid);
+    };
+    let tag = SlotTag::decode(tag);
+    let bytes = tag.bytes as usize;
+    if tag.version > FORMAT_VERSION {
+        return Ok(Found::NewerFormat(tag.version));
+    }
+    if bytes > MAX_SLOT_BYTES {
+        return Ok(Found::Invalid);
+    }
+    if bytes > PAYLOAD_BYTES {
+        blocks = member.read(start, bytes.div_ceil(PAYLOAD_BYTES)).await?;
+    }
+    let mut body = Vec::with_capacity(blocks.len());
+    for (at, block) in (start..).zip(blocks.chunks(BLOCK_BYTES)) {
+        if block::verify(block, &identity(context, member, at)) != Some(tag.encode()) {
+            return Ok(Found::Invalid);
+        }
+        body.extend_from_slice(&block[..PAYLOAD_BYTES]);
+    }
+    body.truncate(bytes);
+    Ok(match Slot::decode(&body[..]) {
+        Ok(slot) if SlotTag::of(&body) == tag => Found::Valid(Box::new(slot)),
+        _ => Found::Invalid,
+    })
+}
+
+/// Durably writes an encoded [`Slot`].
+pub(crate) async fn write_slot(
+    context: &Context,
+    member: &Member,
+    slot: usize,
+    body: &[u8],
+) -> Result<(), Fault> {
+    let start = root_slot_start(slot);
+    let tag = SlotTag::of(body).encode();
+    let mut blocks = context.pool.take_blocks(body.len().div_ceil(PAYLOAD_BYTES));
+    blocks.fill(0);
+    let parts = blocks.chunks_mut(BLOCK_BYTES).zip(body.chunks(PAYLOAD_BYTES));
+    for (at, (block, part)) in (start..).zip(parts) {
+        block[..part.len()].copy_from_slice(part);
+        block::seal(block, &identity(context, member, at), tag);
+    }
+    context.count(Tier::Hdd, Traffic::of_metadata(blocks.len()));
+    member.write_durably(start, blocks.freeze()).await
+}

@@ -1,0 +1,149 @@
+//! Decides when to checkpoint, and moves the store to a new epoch when its disks change.
+
+use std::{future::poll_fn, task::Poll, time::Duration};
+
+use futures_util::{FutureExt, future::LocalBoxFuture};
+
+use super::Parts;
+use crate::{Error, Result, checkpoint::Checkpointer, format::WalRecord, mark::Mark, turn};
+
+enum Job {
+    Checkpoint,
+    NewEpoch,
+    Close,
+}
+
+pub(super) struct Keeper<'a> {
+    parts: &'a Parts,
+    checkpointer: Checkpointer,
+    /// Runs from when there was first something to do.
+    timer: Option<LocalBoxFuture<'static, ()>>,
+}
+
+impl<'a> Keeper<'a> {
+    pub fn new(parts: &'a Parts, checkpointer: Checkpointer) -> Self {
+        Self { parts, checkpointer, timer: None }
+    }
+
+    /// Runs until the store `is_closing` and every commit has its answer, and then closes it.
+    pub async fn run(mut self, is_closing: impl Fn() -> bool) -> Result<()> {
+        let may_close = || is_closing() && self.parts.committer.borrow().is_idle();
+        if self.parts.condition.read_only.is_some() {
+            return turn::until(|| may_close().then_some(Ok(()))).await;
+        }
+        loop {
+            let job = poll_fn(|cx| self.next_job(cx, may_close())).await;
+            self.timer = None;
+            let flushers = self.parts.flushers.take();
+            let outcome = match job {
+                Job::Checkpoint => match self.checkpoint().await {
+                    Ok(()) => Ok(()),
+                    Err(_) => self.new_epoch().await,
+                },
+                Job::NewEpoch => self.new_epoch().await,
+                Job::Close => self.close().await,
+            };
+            if outcome.is_ok() && self.checkpointer.has_backlog() {
+                self.parts.flushers.borrow_mut().extend(flushers);
+                continue;
+            }
+            flushers.into_iter().for_each(|flusher| drop(flusher.send(outcome.clone())));
+            if matches!(job, Job::Close) {
+                return outcome;
+            }
+        }
+    }
+
+    fn next_job(&mut self, cx: &mut std::task::Context<'_>, may_close: bool) -> Poll<Job> {
+        let Parts { options, bands, catalog, .. } = self.parts;
+        let committer = self.parts.committer.borrow();
+        let is_wanted = !self.parts.flushers.borrow().is_empty();
+        if may_close {
+            return Poll::Ready(Job::Close);
+        }
+        if !bands.members.is_settled() {
+            return Poll::Ready(Job::NewEpoch);
+        }
+        if committer.refusal().is_some() {
+            let is_due = is_wanted || self.has_waited(cx, options.recheck_after);
+            return if is_due { Poll::Ready(Job::NewEpoch) } else { Poll::Pending };
+        }
+        let is_due = is_wanted
+            || committer.wal().is_under_pressure()
+            || self.checkpointer.has_work()
+                && (committer.is_starved()
+                    || self.checkpointer.has_backlog()
+                    || catalog.borrow().fresh_load().memory_bytes
+                        >= options.flush_at_bytes().max(1)
+                    || self.has_waited(cx, options.flush_age));
+        if is_due { Poll::Ready(Job::Checkpoint) } else { Poll::Pending }
+    }
+
+    fn has_waited(&mut self, cx: &mut std::task::Context<'_>, wait: Duration) -> bool {
+        let host = &self.parts.bands.members.context.host;
+        let timer = self.timer.get_or_insert_with(|| host.sleep_until(host.now() + wait));
+        timer.poll_unpin(cx).is_ready()
+    }
+
+    /// A checkpoint beside the commits.
+    async fn checkpoint(&mut self) -> Result<()> {
+        let committer = &self.parts.committer;
+        self.checkpointer.adopt(committer.borrow_mut().begin_checkpoint());
+        let (wal, position) = {
+            let committer = committer.borrow();
+            let (stream, position) = committer.wal().durable().expect("commits are running");
+            (WalRecord::of(stream, position), position.clone())
+        };
+        let outcome =
+            self.checkpointer.checkpoint(Some(wal), || committer.borrow_mut().wake()).await;
+        committer.borrow_mut().end_checkpoint(outcome.is_ok().then_some(position));
+        outcome
+    }
+
+    /// Runs `job` while no commit is being written.
+    async fn alone<T>(
+        &mut self,
+        job: impl AsyncFnMut(&mut Checkpointer) -> Result<T>,
+    ) -> Result<T> {
+        let committer = &self.parts.committer;
+        committer.borrow_mut().pause();
+        turn::until(|| (!committer.borrow().is_writing()).then_some(())).await;
+        self.checkpointer.adopt(committer.borrow_mut().begin_checkpoint());
+        let outcome = self.checkpointer.persist(job).await;
+        committer.borrow_mut().end_checkpoint(None);
+        outcome
+    }
+
+    /// Checkpoints what is durable, and sends the rest again to a stream on the disks that work.
+    async fn new_epoch(&mut self) -> Result<()> {
+        let context = &self.parts.bands.members.context;
+        context.mark(Mark::NewEpochWhileOpen);
+        self.checkpointer.end_epoch();
+        let outcome = self.alone(Checkpointer::begin_stream).await;
+        let mut committer = self.parts.committer.borrow_mut();
+        match outcome {
+            Ok((stream, start)) => {
+                if committer.refusal().is_some() {
+                    context.mark(Mark::WritesResumed);
+                    tracing::warn!("the store takes writes again");
+                }
+                committer.resume(stream, start);
+                Ok(())
+            }
+            Err(error) => {
+                let cause = error.into_cause();
+                if committer.refusal().is_none() {
+                    context.mark(Mark::WritesStalled);
+                    tracing::warn!("the store takes no writes for now: {cause}");
+                }
+                committer.refuse(cause.clone());
+                Err(Error::Unwritable(cause))
+            }
+        }
+    }
+
+    /// A root without a WAL says that the HDDs hold everything.
+    async fn close(&mut self) -> Result<()> {
+        self.alone(async |checkpointer| checkpointer.checkpoint(None, || ()).await).await
+    }
+}

@@ -1,0 +1,185 @@
+//! Everything that a quiet store holds, as its public API shows it.
+
+use std::{collections::BTreeMap, ops::Range};
+
+use bytes::Bytes;
+use stripelog_engine::{Entry, Error, Log, LogInfo, Offset, Result, Segment, Store};
+
+use super::{State, Violation, ensure, state::ModelLog};
+
+pub(crate) struct SurveyedLog {
+    pub handle: Log,
+    pub info: LogInfo,
+    pub segments: Vec<Segment>,
+    pub entries: Vec<Entry>,
+    /// The offsets that the store says are lost.
+    pub holes: Vec<Range<Offset>>,
+}
+
+pub(crate) struct Survey {
+    pub logs: Vec<SurveyedLog>,
+    /// `None` if the store says that they are unknown.
+    pub keys: Option<Vec<(Bytes, Bytes)>>,
+    /// `None` for a blob that the store says is lost.
+    pub blobs: BTreeMap<String, Option<Bytes>>,
+    /// The first error that named a loss.
+    pub loss: Option<Error>,
+}
+
+impl SurveyedLog {
+    async fn take(store: &Store, info: LogInfo, loss: &mut Option<Error>) -> Result<Self> {
+        let handle = store.log(&info.name).await?;
+        let (mut entries, mut holes) = (Vec::new(), Vec::new());
+        let mut reader = handle.read(..);
+        loop {
+            match reader.next().await {
+                Ok(Some(entry)) => entries.push(entry),
+                Ok(None) => break,
+                Err(error) => {
+                    loss.get_or_insert_with(|| error.clone());
+                    match error {
+                        Error::Lost { offsets, .. } => {
+                            reader = handle.read(offsets.end..);
+                            holes.push(offsets);
+                        }
+                        Error::TailLost { .. } => break,
+                        other => return Err(other),
+                    }
+                }
+            }
+        }
+        Ok(Self { segments: handle.segments().await?, handle, info, entries, holes })
+    }
+
+    /// Every offset must be read or named as lost, and the segments must cover them all.
+    fn check_coverage(&self) -> Result<(), Violation> {
+        let LogInfo { name, start, end, .. } = &self.info;
+        let mut ranges: Vec<_> =
+            self.entries.iter().map(Entry::offsets).chain(self.holes.clone()).collect();
+        ranges.sort_by_key(|range| range.start);
+        let segments = self.segments.iter().map(|segment| segment.offsets.clone()).collect();
+        for (what, ranges) in [("entries", ranges), ("segments", segments)] {
+            let mut next = *start;
+            for range in ranges {
+                let is_next = range.start == next || next == *start && range.contains(start);
+                ensure!(is_next, "the {what} of {name} go from {next} to {range:?}");
+                next = range.end;
+            }
+            ensure!(next == *end, "the {what} of {name} stop at {next}, but it ends at {end}");
+        }
+        Ok(())
+    }
+
+    /// The summaries may also count trimmed entries, and no others.
+    fn check_summaries(&self) -> Result<(), Violation> {
+        for segment in self.segments.iter().filter(|_| self.holes.is_empty()) {
+            let entries = || {
+                self.entries.iter().filter(|it| segment.offsets.contains(&Offset(it.end().0 - 1)))
+            };
+            let bytes = entries().map(|entry| entry.data.len() as u64).sum::<u64>();
+            let times = entries().map(|entry| entry.times).reduce(|all, one| all.union(one));
+            let is_right = if segment.offsets.start == self.info.start && self.info.start.0 > 0 {
+                segment.bytes >= bytes
+                    && times.map(|it| it.union(segment.times)) == Some(segment.times)
+            } else {
+                segment.bytes == bytes && times == Some(segment.times)
+            };
+            ensure!(
+                is_right,
+                "{} sums up {:?} wrongly: {segment:?}",
+                self.info.name,
+                segment.offsets
+            );
+        }
+        let bytes = self.entries.iter().map(|entry| entry.data.len() as u64).sum::<u64>();
+        let is_exact = self.info.start.0 == 0 && self.holes.is_empty();
+        let is_right = self.info.bytes == bytes || !is_exact && self.info.bytes > bytes;
+        ensure!(is_right, "{:?} holds {bytes} bytes", self.info);
+        Ok(())
+    }
+
+    fn compare(&self, log: &ModelLog) -> Result<(), Violation> {
+        let LogInfo { name, start, end, .. } = &self.info;
+        let is_same = (*start, *end) == (log.start, log.end);
+        ensure!(is_same, "{name} is {start}..{end}, not {}..{}", log.start, log.end);
+        let sealed = self.segments.iter().filter(|segment| segment.is_sealed);
+        let seals: Vec<Offset> = sealed.map(|segment| segment.offsets.end).collect();
+        ensure!(seals == log.seals(), "{name} is sealed at {seals:?}, not {:?}", log.seals());
+        let wrong = self.entries.iter().find(|entry| !log.holds(entry)).map(Entry::offsets);
+        ensure!(wrong.is_none(), "{name} has a wrong entry at {wrong:?}");
+        Ok(())
+    }
+}
+
+impl Survey {
+    pub async fn take(store: &Store) -> Result<Self> {
+        let mut survey = Self { logs: Vec::new(), keys: None, blobs: BTreeMap::new(), loss: None };
+        for info in store.logs().await? {
+            survey.logs.push(SurveyedLog::take(store, info, &mut survey.loss).await?);
+        }
+        survey.keys = survey.unless_lost(store.keys("").await)?;
+        for blob in store.blobs("").await? {
+            let bytes = survey.unless_lost(store.blob(&blob.name).await?.read(..).await)?;
+            survey.blobs.insert(blob.name, bytes);
+        }
+        Ok(survey)
+    }
+
+    fn unless_lost<T>(&mut self, read: Result<T>) -> Result<Option<T>> {
+        match read {
+            Err(loss @ (Error::Lost { .. } | Error::KeysUnknown(_))) => {
+                self.loss.get_or_insert(loss);
+                Ok(None)
+            }
+            read => read.map(Some),
+        }
+    }
+
+    /// Checks what must hold whichever commits took effect.
+    pub fn check_alone(&self) -> Result<(), Violation> {
+        self.logs
+            .iter()
+            .try_for_each(|log| log.check_coverage().and_then(|()| log.check_summaries()))
+    }
+
+    /// Checks that all that could be read is as in `state`.
+    pub fn compare(&self, state: &State) -> Result<(), Violation> {
+        let mut expected: Vec<&ModelLog> = state.live_logs().map(|(_, log)| log).collect();
+        expected.sort_by_key(|log| &log.name);
+        let names: Vec<&String> = self.logs.iter().map(|log| &log.info.name).collect();
+        let is_same = expected.iter().map(|log| &log.name).eq(names.iter().copied());
+        ensure!(
+            is_same,
+            "the logs are {names:?}, not {:?}",
+            expected.iter().map(|it| &it.name).collect::<Vec<_>>()
+        );
+        self.logs.iter().zip(expected).try_for_each(|(seen, log)| seen.compare(log))?;
+
+        if let Some(keys) = &self.keys {
+            let expected = state.keys.current().map(|(key, value)| (key.as_bytes(), value));
+            ensure!(
+                expected.eq(keys.iter().map(|(key, value)| (&key[..], value))),
+                "the keys differ"
+            );
+        }
+        let is_same = state.blobs.current().map(|(name, _)| name).eq(self.blobs.keys());
+        ensure!(is_same, "the blobs are {:?}, which is not as expected", self.blobs.keys());
+        for (name, bytes) in &self.blobs {
+            ensure!(
+                bytes.is_none() || bytes.as_ref() == state.blobs.get(name),
+                "blob {name} has wrong bytes"
+            );
+        }
+        Ok(())
+    }
+
+    /// Fixes the arrival times of the entries, now that `state` is known to be what was read.
+    pub fn fix_arrivals(&self, state: &State) {
+        for (_, log) in state.live_logs() {
+            let seen = self.logs.iter().filter(|seen| seen.info.name == log.name);
+            for entry in seen.flat_map(|seen| &seen.entries) {
+                log.after(entry.offset)[0].1.arrived.set(Some(entry.arrived));
+            }
+        }
+    }
+}

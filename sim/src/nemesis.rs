@@ -1,0 +1,265 @@
+//! Deals out faults, and knows what they excuse.
+//!
+//! Faults that only fail writes may strike any number of disks. Damage, and faults that keep data
+//! out of reach, strike at most m disks of a tier between them, unless no disk there is damaged and
+//! the plan has outages: then reads may fail for a while, but nothing may be lost.
+
+use std::{rc::Rc, time::Duration};
+
+use fastrand::Rng;
+use stripelog_disk::{Disk, Host, Tier};
+use strum::IntoEnumIterator;
+
+use crate::{
+    Fault, Machine, Media, Plan, Region, SimDisk, Spell, Tear, fault::Scene, plan::spread,
+};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Harm {
+    None,
+    /// Writes may fail.
+    Unwritable,
+    /// Reads may fail.
+    OutOfReach,
+    /// What it holds may be wrong, for good.
+    Damaged,
+}
+
+fn harm_of(fault: Fault) -> Harm {
+    use Fault::*;
+    match fault {
+        BitRot | BadSector | LostWrite | MisdirectedWrite | LateWrite | StaleImage | Blank => {
+            Harm::Damaged
+        }
+        ReadError | Hang | Vanish => Harm::OutOfReach,
+        WriteError | FlushError | FlushDropsData => Harm::Unwritable,
+        Slow | PowerCut | ProcessCrash | ReorderedPaths | ClockJump => Harm::None,
+    }
+}
+
+struct Victim {
+    disk: Rc<SimDisk>,
+    /// The worst since the present process started.
+    harm: Harm,
+    was_absent: bool,
+    old_image: Option<Media>,
+}
+
+pub(crate) struct Nemesis {
+    machine: Rc<Machine>,
+    plan: Plan,
+    rng: Rng,
+    victims: Vec<Victim>,
+    next_strike: u64,
+    /// Whether what the disks can read has changed, or may have, under the present process.
+    is_restless: bool,
+}
+
+impl Nemesis {
+    pub fn new(machine: Rc<Machine>, plan: &Plan) -> Self {
+        let victims = machine.disks.iter().cloned();
+        let victims = victims.map(|disk| Victim {
+            disk,
+            harm: Harm::None,
+            was_absent: false,
+            old_image: None,
+        });
+        let rng = Rng::with_seed(!plan.seed);
+        Self {
+            victims: victims.collect(),
+            machine,
+            plan: plan.clone(),
+            rng,
+            next_strike: 0,
+            is_restless: false,
+        }
+    }
+
+    fn count(&self, tier: Tier, at_least: Harm) -> usize {
+        self.victims.iter().filter(|it| it.disk.tier() == tier && it.harm >= at_least).count()
+    }
+
+    /// Whether so many disks have been out of reach of this process that a read may fail.
+    pub fn excuses_reads(&self) -> bool {
+        [Tier::Ssd, Tier::Hdd]
+            .iter()
+            .any(|&tier| self.count(tier, Harm::OutOfReach) > self.plan.parity(tier))
+    }
+
+    /// Whether so many disks have troubled this process that it may refuse writes.
+    pub fn excuses_writes(&self) -> bool {
+        self.excuses_reads() || self.count(Tier::Hdd, Harm::Unwritable) > self.spare_hdds()
+    }
+
+    /// Whether opening may fail, to be tried again: a torn frame that could just be read once may
+    /// not be the second time.
+    pub fn excuses_opening(&self) -> bool {
+        self.is_restless || self.excuses_writes()
+    }
+
+    /// Whether damage alone may keep a process that has taken writes from taking them again.
+    pub fn excuses_writes_for_good(&self) -> bool {
+        self.count(Tier::Hdd, Harm::Damaged) > 0
+            && self.count(Tier::Hdd, Harm::OutOfReach) > self.spare_hdds()
+    }
+
+    pub fn spare_hdds(&self) -> usize {
+        let parity = self.plan.parity(Tier::Hdd);
+        parity.min(self.machine.tier(Tier::Hdd).len() - parity - 1)
+    }
+
+    pub fn is_damaged(&self, disk: &Rc<SimDisk>) -> bool {
+        self.victims.iter().any(|it| Rc::ptr_eq(&it.disk, disk) && it.harm == Harm::Damaged)
+    }
+
+    fn is_allowed(&self, victim: usize, harm: Harm) -> bool {
+        let tier = self.victims[victim].disk.tier();
+        let is_new = self.victims[victim].harm < Harm::OutOfReach;
+        let is_outage = self.plan.has_outages && self.count(tier, Harm::Damaged) == 0;
+        harm < Harm::OutOfReach
+            || harm == Harm::OutOfReach && is_outage
+            || self.count(tier, Harm::OutOfReach) + usize::from(is_new) <= self.plan.parity(tier)
+    }
+
+    /// Strikes if it is time. Called between any two steps.
+    pub fn tick(&mut self) {
+        if self.machine.world.io_boundaries() >= self.next_strike {
+            self.strike(false);
+            let gap = self.rng.u64(..2 * self.plan.fault_gap);
+            self.next_strike = self.machine.world.io_boundaries() + gap;
+        }
+    }
+
+    /// Forgets what is over, changes disks as can be done with the power off, and gives the disks
+    /// in the order in which the next process finds them.
+    pub fn begin_life(&mut self) -> Vec<Rc<SimDisk>> {
+        for victim in &mut self.victims {
+            if victim.harm < Harm::Damaged {
+                let afflictions = victim.disk.afflictions().into_iter();
+                victim.harm = afflictions.map(harm_of).max().unwrap_or(Harm::None);
+            }
+        }
+        while self.rng.u8(..3) == 0 {
+            self.strike(true);
+        }
+        let afflictions = self.machine.disks.iter().flat_map(|disk| disk.afflictions());
+        self.is_restless = afflictions.map(harm_of).any(|harm| harm >= Harm::OutOfReach);
+        let world = &self.machine.world;
+        for victim in &mut self.victims {
+            let is_absent = victim.disk.afflictions().contains(&Fault::Vanish);
+            if std::mem::replace(&mut victim.was_absent, is_absent) && !is_absent {
+                world.count(victim.disk.name(), Scene::StaleDiskReturned);
+            }
+        }
+        let mut disks = self.machine.disks.clone();
+        if self.plan.faults.contains(&Fault::ReorderedPaths) {
+            world.count("machine", Fault::ReorderedPaths);
+            self.rng.shuffle(&mut disks);
+        }
+        disks
+    }
+
+    pub fn crash(&mut self) {
+        let kinds = self
+            .plan
+            .faults
+            .iter()
+            .filter(|it| matches!(it, Fault::PowerCut | Fault::ProcessCrash));
+        if self.rng.choice(kinds.collect::<Vec<_>>()) == Some(&Fault::ProcessCrash) {
+            self.machine.crash_process();
+        } else {
+            let tears: Vec<Tear> = Tear::iter().collect();
+            let shared = self.rng.choice(&tears).filter(|_| self.rng.bool());
+            self.machine.cut_power(|| *shared.or(self.rng.choice(&tears)).expect("not empty"));
+        }
+        for victim in &self.victims {
+            // Else one long fault would cover all the short lives that follow.
+            if self.rng.bool() {
+                victim.disk.heal();
+            }
+        }
+    }
+
+    /// Ends all faults of disks, and deals no more.
+    pub fn relent(&mut self) {
+        self.plan.faults.retain(|fault| matches!(fault, Fault::PowerCut | Fault::ProcessCrash));
+        self.victims.iter().for_each(|victim| victim.disk.heal());
+    }
+
+    fn strike(&mut self, is_power_off: bool) {
+        let Some(&fault) = self.rng.choice(&self.plan.faults) else { return };
+        let first = self.rng.usize(..self.victims.len());
+        // Disks that share a controller or a power rail fail together.
+        let neighbours =
+            if self.rng.u8(..4) == 0 { self.rng.usize(..self.victims.len()) } else { 0 };
+        let spell = self.draw_spell(fault);
+        for victim in (first..self.victims.len()).take(1 + neighbours) {
+            if self.is_allowed(victim, harm_of(fault)) && self.apply(victim, spell, is_power_off) {
+                self.victims[victim].harm = self.victims[victim].harm.max(harm_of(fault));
+                self.is_restless |= harm_of(fault) >= Harm::OutOfReach;
+            }
+        }
+    }
+
+    fn draw_spell(&mut self, fault: Fault) -> Spell {
+        let until =
+            self.machine.world.now() + Duration::from_millis(spread(&mut self.rng, 1, 200_000));
+        match self.rng.u8(..3) {
+            _ if fault == Fault::Vanish => Spell::until(fault, until),
+            0 => Spell { strikes: 1, ..Spell::until(fault, until) },
+            1 => Spell { percent: self.rng.u8(5..60), ..Spell::until(fault, until) },
+            _ => Spell::until(fault, until),
+        }
+    }
+
+    /// Says whether the fault could be applied.
+    fn apply(&mut self, victim: usize, spell: Spell, is_power_off: bool) -> bool {
+        let (world, victim) = (&self.machine.world, &mut self.victims[victim]);
+        let disk = &victim.disk;
+        match spell.fault {
+            Fault::BitRot | Fault::BadSector => {
+                for block in choose_blocks(&self.machine, disk, &mut self.rng) {
+                    if spell.fault == Fault::BitRot {
+                        disk.rot(block)
+                    } else {
+                        disk.spoil_sector(block)
+                    }
+                }
+            }
+            Fault::StaleImage if is_power_off && victim.old_image.is_some() => {
+                world.count(disk.name(), Fault::StaleImage);
+                *disk.media() = victim.old_image.take().expect("just seen");
+            }
+            Fault::StaleImage => {
+                victim.old_image.get_or_insert_with(|| disk.media().clone());
+                return false;
+            }
+            Fault::Blank if is_power_off => {
+                world.count(disk.name(), Fault::Blank);
+                *disk.media() = Media::default();
+            }
+            Fault::ClockJump => {
+                world.count("machine", Fault::ClockJump);
+                let micros = spread(&mut self.rng, 1, 1 << 52) as i64;
+                world.shift_wall_clock(if self.rng.bool() { micros } else { -micros });
+            }
+            Fault::Blank | Fault::PowerCut | Fault::ProcessCrash | Fault::ReorderedPaths => {
+                return false;
+            }
+            _ => disk.afflict(spell),
+        }
+        true
+    }
+}
+
+/// Some written blocks of one region, where damage is most likely to matter.
+pub(crate) fn choose_blocks(machine: &Machine, disk: &SimDisk, rng: &mut Rng) -> Vec<u64> {
+    let regions = [Region::Roots, Region::Ring, Region::Ring, Region::Bands, Region::Bands];
+    let region =
+        if disk.tier() == Tier::Ssd { Region::Ring } else { regions[rng.usize(..regions.len())] };
+    let percent = spread(rng, 2, 100) as u8;
+    let written = disk.media().written().into_iter().map(|(block, _)| block);
+    written
+        .filter(|&block| machine.region(disk.tier(), block) == region && rng.u8(..100) < percent)
+        .collect()
+}

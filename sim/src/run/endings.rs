@@ -1,0 +1,231 @@
+//! The checks that end a run, once the faults have stopped.
+
+use std::{rc::Rc, time::Duration};
+
+use stripelog_disk::{Host, Tier};
+use stripelog_engine::{Error, Status, Store};
+
+use super::life::Stage;
+use crate::{
+    Fault, Region, SimDisk, Spell,
+    fault::Scene,
+    model::{Action, Ledger, Survey, Violation, ensure},
+    nemesis::choose_blocks,
+    plan::spread,
+    workload::survey,
+};
+
+/// Longer than any fault lasts.
+const CALM: Duration = Duration::from_secs(600);
+/// A full chain of links in the smallest zones.
+const MAX_CHECKPOINT_BANDS: u64 = 18;
+
+fn failed(what: &str) -> impl Fn(Error) -> Violation {
+    move |error| format!("{what} failed after the faults stopped: {error}")
+}
+
+impl Stage {
+    /// The faults stop under a running process, which must take writes again by itself.
+    pub fn check_resumption(&self) -> Result<(), Violation> {
+        let shared = self.shared.clone();
+        self.live(None, async move |life, opened| {
+            let clients = life.begin(opened).await?;
+            if let Some(clients) = &clients {
+                life.work(clients, 12).await?;
+            }
+            shared.nemesis.borrow_mut().relent();
+            shared.world.sleep(CALM).await;
+            if let Some(clients) =
+                clients.filter(|_| !shared.nemesis.borrow().excuses_writes_for_good())
+            {
+                let status = clients.store.status().await.map_err(failed("status"))?;
+                ensure!(status.is_writable, "writes did not resume: {:?}", status.problems);
+                clients.store.flush().await.map_err(failed("a flush"))?;
+            }
+            Ok(())
+        })
+        .map(drop)
+    }
+
+    /// Deleting everything must give back all space, and make room for writes.
+    pub fn check_for_leaks(&self) -> Result<(), Violation> {
+        let zones = self.machine.tier(Tier::Hdd).len() as u64 * MAX_CHECKPOINT_BANDS;
+        let allowed_bytes = zones * self.machine.layout.zone_bytes;
+        let shared = self.shared.clone();
+        self.live(None, async move |life, opened| {
+            let Some(clients) = life.begin(opened).await? else { return Ok(()) };
+            shared.world.count("audit", Scene::LeakCheck);
+            let store = &clients.store;
+            delete_everything(store).await.map_err(failed("deleting"))?;
+            let status = store.status().await.map_err(failed("status"))?;
+            let Status { used_bytes, checkpoint_bytes, metadata_bytes, .. } = status;
+            let is_empty = used_bytes == checkpoint_bytes && used_bytes <= allowed_bytes && metadata_bytes <= MAX_CHECKPOINT_BANDS * 256;
+            ensure!(is_empty, "an empty store uses {used_bytes} bytes, {checkpoint_bytes} of them for its checkpoint, and {metadata_bytes} of memory");
+            let log = store.log("last").await.map_err(failed("making a log"))?;
+            log.append("still works").await.map_err(failed("an append"))?;
+            life.close(&clients).await
+        })
+        .map(drop)
+    }
+
+    /// Up to `count` disks of a tier that are still there, the damaged ones first, go for good.
+    fn remove_disks(&self, tier: Tier, count: usize) {
+        let mut disks = self.present(tier);
+        self.shared.rng.borrow_mut().shuffle(&mut disks);
+        disks.sort_by_key(|disk| !self.shared.nemesis.borrow().is_damaged(disk));
+        disks.iter().take(count).for_each(|disk| disk.afflict(Spell::lasting(Fault::Vanish)));
+    }
+
+    fn present(&self, tier: Tier) -> Vec<Rc<SimDisk>> {
+        let mut disks = self.machine.tier(tier);
+        disks.retain(|disk| !disk.afflictions().contains(&Fault::Vanish));
+        disks
+    }
+
+    /// Works, and loses power at some point.
+    fn work_and_crash(&self) -> Result<(), Violation> {
+        let crash_after = spread(&mut self.shared.rng.borrow_mut(), 200, 3000);
+        let crash_after = crash_after * self.machine.disks.len() as u64 / 8;
+        self.live(Some(crash_after), async |life, opened| match life.begin(opened).await? {
+            Some(clients) => life.work(&clients, 40).await,
+            None => Ok(()),
+        })
+        .map(drop)
+    }
+
+    /// What is written with disks down must survive the loss of m more in each tier.
+    pub fn check_second_loss(&self) -> Result<(), Violation> {
+        let (plan, world) = (&self.shared.plan, &self.shared.world);
+        let spare_hdds = self.shared.nemesis.borrow().spare_hdds();
+        let hdds = self.machine.tier(Tier::Hdd);
+        if hdds.iter().filter(|disk| self.shared.nemesis.borrow().is_damaged(disk)).count()
+            > spare_hdds
+        {
+            return self.check_for_leaks();
+        }
+        self.remove_disks(Tier::Hdd, spare_hdds);
+        self.remove_disks(Tier::Ssd, plan.parity(Tier::Ssd));
+        let since = world.now();
+        self.work_and_crash()?;
+        let shared = self.shared.clone();
+        let is_promised = move |acknowledged: Option<Duration>| acknowledged > Some(since);
+        let state = shared.ledger.borrow().state().clone();
+        let mut entries = state.logs.values().flat_map(|log| &log.entries);
+        if !entries.any(|(_, entry)| is_promised(entry.acknowledged.get())) {
+            return Ok(());
+        }
+
+        world.count("machine", Scene::SecondLoss);
+        [Tier::Ssd, Tier::Hdd]
+            .into_iter()
+            .for_each(|tier| self.remove_disks(tier, plan.parity(tier)));
+        self.live(None, async move |_, opened| {
+            let survey = survey(&opened.map_err(failed("opening"))?).await?;
+            ensure!(survey.keys.is_some(), "the WAL was lost: {:?}", survey.loss);
+            let mut ledger = shared.ledger.borrow().clone();
+            ledger.reconcile(&survey)?;
+            for (_, log) in ledger.state().live_logs() {
+                let seen = survey.logs.iter().filter(|seen| seen.info.name == log.name);
+                for hole in seen.flat_map(|seen| &seen.holes) {
+                    let mut lost =
+                        log.after(hole.start).iter().take_while(|(at, _)| *at < hole.end);
+                    let is_broken = lost.any(|(_, entry)| is_promised(entry.acknowledged.get()));
+                    ensure!(!is_broken, "{hole:?} of {} did not survive m more losses", log.name);
+                }
+            }
+            Ok(())
+        })
+        .map(drop)
+    }
+
+    /// Past m losses there must be no wrong byte, and no loss without an error.
+    pub fn check_loss_past_parity(&self) -> Result<(), Violation> {
+        self.work_and_crash()?;
+        self.shared.world.count("machine", Scene::LossPastParity);
+        let rng = &mut self.shared.rng.borrow_mut().fork();
+        let tiers = [&[Tier::Ssd][..], &[Tier::Hdd], &[Tier::Ssd, Tier::Hdd]][rng.usize(..3)];
+        for &tier in tiers {
+            let disks = self.present(tier);
+            // Stale disks and lost writes on top of this could turn back time, which nothing shows.
+            let has_lied = |disk: &Rc<SimDisk>| self.shared.nemesis.borrow().is_damaged(disk);
+            let (vanish_percent, pattern) = (rng.u8(..60), rng.u64(..));
+            for disk in &disks {
+                if has_lied(disk) || rng.u8(..100) < vanish_percent {
+                    disk.afflict(Spell::lasting(Fault::Vanish));
+                } else if rng.u8(..5) > 0 {
+                    // One pattern on many disks takes many shards of the same rows.
+                    let pattern = &mut fastrand::Rng::with_seed(pattern);
+                    choose_blocks(&self.machine, disk, pattern)
+                        .into_iter()
+                        .for_each(|block| disk.rot(block));
+                }
+            }
+        }
+        let (shared, witnessed) = (self.shared.clone(), self.last_intact_frame());
+        self.live(None, async move |_, opened| {
+            let store = match opened {
+                Err(Error::CannotOpen(_)) => return Ok(()),
+                opened => opened.map_err(failed("opening"))?,
+            };
+            let survey = survey(&store).await?;
+            let status = store.status().await.map_err(failed("status"))?;
+            let ledger = shared.ledger.borrow().clone();
+            ledger.check_bytes(&survey)?;
+            if !status.is_provisional && ledger.clone().reconcile(&survey).is_err() {
+                shared.world.count("audit", Scene::LastFramesTakenForTorn);
+                check_only_last_frames_lost(&ledger, &survey, witnessed)?;
+            }
+            Ok(())
+        })
+        .map(drop)
+    }
+
+    /// When the last WAL block that can still be read was written.
+    fn last_intact_frame(&self) -> Option<Duration> {
+        let disks = [Tier::Ssd, Tier::Hdd].into_iter().flat_map(|tier| self.present(tier));
+        let blocks = disks.flat_map(|disk| {
+            let (tier, written) = (disk.tier(), disk.media().written());
+            written
+                .into_iter()
+                .filter(move |&(block, _)| self.machine.region(tier, block) == Region::Ring)
+        });
+        blocks.filter_map(|(_, issued)| issued).max()
+    }
+}
+
+/// The one limit of the promise: a frame may pass for torn only if no later one vouches for it.
+fn check_only_last_frames_lost(
+    ledger: &Ledger,
+    survey: &Survey,
+    witnessed: Option<Duration>,
+) -> Result<(), Violation> {
+    for (uid, log) in ledger.state().live_logs() {
+        if ledger.open_actions().any(|action| matches!(action, Action::DeleteLog(it) if *it == uid))
+        {
+            continue;
+        }
+        let seen = survey.logs.iter().find(|seen| seen.info.name == log.name);
+        let missing = log.after(seen.map(|seen| seen.info.end).unwrap_or_default());
+        let is_vouched_for =
+            |acknowledged: Option<Duration>| acknowledged.is_some() && acknowledged < witnessed;
+        let lost = missing
+            .iter()
+            .find(|(_, entry)| is_vouched_for(entry.acknowledged.get()))
+            .map(|it| it.0);
+        ensure!(lost.is_none(), "{lost:?} of {} is gone without an error", log.name);
+    }
+    Ok(())
+}
+
+async fn delete_everything(store: &Store) -> Result<(), Error> {
+    for log in store.logs().await? {
+        store.open_log(&log.name).await?.delete().await?;
+    }
+    for blob in store.blobs("").await? {
+        store.delete_blob(&blob.name).await?;
+    }
+    for (key, _) in store.keys("").await? {
+        store.delete_key(key).await?;
+    }
+    store.flush().await
+}

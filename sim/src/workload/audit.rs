@@ -1,0 +1,61 @@
+//! Reads all of a quiet store, and settles the ledger by it.
+
+use stripelog_engine::{Offset, Store};
+
+use super::{Clients, draw};
+use crate::{
+    fault::Scene,
+    model::{Survey, Violation, ensure},
+};
+
+/// Surveys a store, and checks what must hold whatever was lost.
+pub(crate) async fn survey(store: &Store) -> Result<Survey, Violation> {
+    let survey = Survey::take(store).await.map_err(|error| format!("a read failed: {error}"))?;
+    survey.check_alone()?;
+    Ok(survey)
+}
+
+/// Says whether the ledger is settled. It is not if an outage kept something from being read, or
+/// if the store is provisional.
+pub(crate) async fn audit(clients: &Clients) -> Result<bool, Violation> {
+    let shared = &clients.shared;
+    let status = clients.store.status().await.map_err(|error| error.to_string())?;
+    let survey = survey(&clients.store).await?;
+    let (excuses_reads, excuses_writes) = {
+        let nemesis = shared.nemesis.borrow();
+        (nemesis.excuses_reads(), nemesis.excuses_writes())
+    };
+    ensure!(survey.loss.is_none() || excuses_reads, "within m faults: {:?}", survey.loss);
+    ensure!(!status.is_provisional || excuses_writes, "opened read-only: {:?}", status.problems);
+    if status.is_provisional && excuses_reads {
+        shared.ledger.borrow().check_bytes(&survey)?;
+        return Ok(false);
+    }
+    if status.is_provisional || survey.loss.is_some() {
+        shared.ledger.borrow().clone().reconcile(&survey)?;
+        return Ok(false);
+    }
+
+    let (kept, lost) = shared.ledger.borrow_mut().reconcile(&survey)?;
+    (0..kept).for_each(|_| shared.world.count("audit", Scene::UnacknowledgedCommitKept));
+    (0..lost).for_each(|_| shared.world.count("audit", Scene::UnacknowledgedCommitLost));
+    let state = shared.ledger.borrow().state().clone();
+    for (uid, log) in state.live_logs() {
+        let seen = survey.logs.iter().find(|seen| seen.info.name == log.name).expect("compared");
+        clients.handles.borrow_mut().insert(uid, seen.handle.clone());
+        let time = draw::times(&mut shared.rng.borrow_mut()).max;
+        let by_scan = seen.entries.iter().find(|entry| entry.times.max >= time);
+        let by_scan: Option<Offset> = by_scan.map(|entry| entry.offset.max(log.start));
+        match seen.handle.seek_time(time).await {
+            Ok(found) => ensure!(
+                found == by_scan,
+                "{time:?} in {} is at {by_scan:?}, not {found:?}",
+                log.name
+            ),
+            Err(error) => {
+                ensure!(shared.nemesis.borrow().excuses_reads(), "a seek failed: {error}")
+            }
+        }
+    }
+    Ok(true)
+}
