@@ -142,8 +142,9 @@ impl Nemesis {
         while self.rng.u8(..3) == 0 {
             self.strike(true);
         }
-        let afflictions = self.machine.disks.iter().flat_map(|disk| disk.afflictions());
-        self.is_restless = afflictions.map(harm_of).any(|harm| harm >= Harm::OutOfReach);
+        let mut afflictions = self.machine.disks.iter().flat_map(|disk| disk.afflictions());
+        self.is_restless =
+            afflictions.any(|fault| fault != Fault::Vanish && harm_of(fault) >= Harm::OutOfReach);
         let world = &self.machine.world;
         for victim in &mut self.victims {
             let is_absent = victim.disk.afflictions().contains(&Fault::Vanish);
@@ -188,12 +189,15 @@ impl Nemesis {
 
     fn strike(&mut self, is_power_off: bool) {
         let Some(&fault) = self.rng.choice(&self.plan.faults) else { return };
-        let first = self.rng.usize(..self.victims.len());
+        let count = self.victims.len();
         // Disks that share a controller or a power rail fail together.
-        let neighbours =
-            if self.rng.u8(..4) == 0 { self.rng.usize(..self.victims.len()) } else { 0 };
+        let (first, struck) = match self.rng.u8(..8) {
+            0 => (self.rng.usize(..count), count),
+            1 | 2 => (self.rng.usize(..count), self.rng.usize(1..=count)),
+            _ => (self.rng.usize(..count), 1),
+        };
         let spell = self.draw_spell(fault);
-        for victim in (first..self.victims.len()).take(1 + neighbours) {
+        for victim in (first..first + struck).map(|victim| victim % count) {
             if self.is_allowed(victim, harm_of(fault)) && self.apply(victim, spell, is_power_off) {
                 self.victims[victim].harm = self.victims[victim].harm.max(harm_of(fault));
                 self.is_restless |= harm_of(fault) >= Harm::OutOfReach;

@@ -11,6 +11,8 @@ use crate::{Fault, disk::SLOW_BY};
 
 const BLOCK: u64 = stripelog_ec::block::BLOCK_BYTES as u64;
 
+pub(crate) const MAX_MEMORY_BYTES: usize = 8 << 20;
+
 /// A kind of work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::EnumIter, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case", prefix = "work.")]
@@ -18,6 +20,8 @@ const BLOCK: u64 = stripelog_ec::block::BLOCK_BYTES as u64;
 pub enum Work {
     Append,
     LargeAppend,
+    /// Many appends without a pause, to fill the buffer and the rings.
+    Burst,
     ConditionalAppend,
     InvalidAppend,
     CreateLog,
@@ -84,14 +88,14 @@ impl Plan {
         let ssds = if rng.u8(..12) == 0 { 0 } else { wal_code.shards() + rng.usize(..2) };
         let hdds = data_code.shards() + rng.usize(..=data_code.parity() + 1);
         let mut plan = Self::calm(seed, wal_code, ssds, data_code, hdds);
-        plan.layout.ssd_ring_bytes = spread(rng, 16, 96) * BLOCK;
+        plan.layout.ssd_ring_bytes = spread(rng, 16, 128) * BLOCK;
         plan.layout.hdd_ring_bytes = spread(rng, 16, 64) * BLOCK;
         plan.layout.zone_bytes = spread(rng, 2, 24) * BLOCK;
         plan.layout.segment_bytes = spread(rng, 2 << 10, 1 << 20);
         let (zones, is_even) = (spread(rng, 20, 160), rng.bool());
         plan.size_disks(|| if is_even { zones } else { rng.u64(zones..2 * zones) });
 
-        plan.lives = rng.u32(6..=20);
+        plan.lives = rng.u32(6..=18);
         let fault_percent = rng.u8(20..=100);
         plan.faults = Fault::iter().filter(|_| rng.u8(..100) < fault_percent).collect();
         plan.faults.push(if rng.u8(..4) == 0 { Fault::ProcessCrash } else { Fault::PowerCut });
@@ -166,9 +170,15 @@ impl Plan {
 /// Each process has settings of its own, as users may change them between runs.
 pub(crate) fn draw_options(rng: &mut Rng) -> Options {
     let mut options = Options::default();
-    options.memory_bytes = spread(rng, 256 << 10, 8 << 20) as usize;
-    options.flush_bytes = spread(rng, 4 << 10, 2 << 20) as usize;
-    options.flush_age = Duration::from_millis(spread(rng, 5, 30_000));
+    options.memory_bytes = if rng.u8(..3) == 0 {
+        256 << 10
+    } else {
+        spread(rng, 256 << 10, MAX_MEMORY_BYTES as u64) as usize
+    };
+    if rng.u8(..3) > 0 {
+        options.flush_bytes = spread(rng, 4 << 10, 256 << 10) as usize;
+        options.flush_age = Duration::from_millis(spread(rng, 5, 30_000));
+    }
     options.bypass_bytes = spread(rng, 2 << 10, 128 << 10) as usize;
     options.shard_bytes = (spread(rng, 1, 16) * BLOCK) as usize;
     options.chunk_bytes = spread(rng, 64, 32 << 10) as usize;

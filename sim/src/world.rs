@@ -194,23 +194,29 @@ impl World {
 struct Sleep {
     world: Rc<World>,
     key: EventKey,
+    waker: Option<Waker>,
 }
 
 impl Future for Sleep {
     type Output = ();
 
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
         if self.world.now() >= self.key.0 {
             return Poll::Ready(());
         }
-        self.world.events.borrow_mut().insert(self.key, Event::Wake(cx.waker().clone()));
+        if !self.waker.as_ref().is_some_and(|waker| waker.will_wake(cx.waker())) {
+            self.waker = Some(cx.waker().clone());
+            self.world.events.borrow_mut().insert(self.key, Event::Wake(cx.waker().clone()));
+        }
         Poll::Pending
     }
 }
 
 impl Drop for Sleep {
     fn drop(&mut self) {
-        self.world.cancel(self.key);
+        if self.waker.is_some() {
+            self.world.cancel(self.key);
+        }
     }
 }
 
@@ -225,7 +231,7 @@ impl Host for World {
 
     fn sleep_until(&self, deadline: Duration) -> LocalBoxFuture<'static, ()> {
         let world = self.this.upgrade().expect("called through an Rc");
-        Sleep { world, key: (deadline, self.next_serial()) }.boxed_local()
+        Sleep { world, key: (deadline, self.next_serial()), waker: None }.boxed_local()
     }
 
     fn random(&self) -> u64 {

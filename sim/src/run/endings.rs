@@ -116,6 +116,7 @@ impl Stage {
         }
 
         world.count("machine", Scene::SecondLoss);
+        self.needs_ample_memory.set(true);
         [Tier::Ssd, Tier::Hdd]
             .into_iter()
             .for_each(|tier| self.remove_disks(tier, plan.parity(tier)));
@@ -142,6 +143,7 @@ impl Stage {
     pub fn check_loss_past_parity(&self) -> Result<(), Violation> {
         self.work_and_crash()?;
         self.shared.world.count("machine", Scene::LossPastParity);
+        self.needs_ample_memory.set(true);
         let rng = &mut self.shared.rng.borrow_mut().fork();
         let tiers = [&[Tier::Ssd][..], &[Tier::Hdd], &[Tier::Ssd, Tier::Hdd]][rng.usize(..3)];
         for &tier in tiers {

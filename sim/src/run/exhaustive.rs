@@ -56,6 +56,7 @@ fn cut_at(plan: &Plan, steps: u64, boundary: u64) -> Result<Option<u64>, Violati
         let count = plan.parity(tier).min(disks.len());
         disks.into_iter().combinations(count)
     };
+    stage.needs_ample_memory.set(true);
     let mut recoveries = 0;
     for (ssds, hdds) in iproduct!(choices(Tier::Ssd), choices(Tier::Hdd)) {
         for (disk, image) in disks.iter().zip(&images) {
@@ -65,7 +66,10 @@ fn cut_at(plan: &Plan, steps: u64, boundary: u64) -> Result<Option<u64>, Violati
         stage.shared.ledger.replace(ledger.clone());
         let lost = [ssds, hdds].concat();
         lost.iter().for_each(|disk| disk.afflict(Spell::lasting(Fault::Vanish)));
-        let audited = stage.live(None, async |life, opened| life.begin(opened).await.map(drop));
+        let audited = stage.live(None, async |life, opened| {
+            let store = opened.map_err(|error| format!("opening failed: {error}"))?;
+            life.begin(Ok(store)).await.map(drop)
+        });
         audited.map_err(|why| {
             format!("without {}: {why}", lost.iter().map(|it| it.name()).join(", "))
         })?;

@@ -13,7 +13,7 @@ use crate::{
     fault::Scene,
     model::{Ledger, Violation, ensure},
     nemesis::Nemesis,
-    plan::draw_options,
+    plan::{MAX_MEMORY_BYTES, draw_options},
     workload::{Clients, Shared, Writer, audit, read_for_ever},
 };
 
@@ -28,6 +28,8 @@ enum Phase {
 pub(crate) struct Stage {
     pub machine: Rc<Machine>,
     pub shared: Rc<Shared>,
+    /// A store that cannot be written can open only if its whole WAL fits in memory.
+    pub needs_ample_memory: Cell<bool>,
 }
 
 /// A process that has been started.
@@ -52,7 +54,7 @@ impl Stage {
             violation: RefCell::default(),
             serial: Cell::new(0),
         };
-        Ok(Self { machine, shared: Rc::new(shared) })
+        Ok(Self { machine, shared: Rc::new(shared), needs_ample_memory: Cell::new(false) })
     }
 
     /// Starts a process, which runs `script` with the outcome of opening the store. It crashes when
@@ -64,7 +66,10 @@ impl Stage {
         script: impl FnOnce(Rc<Life>, stripelog_engine::Result<Store>) -> Script + 'static,
     ) -> Result<bool, Violation> {
         let (shared, world) = (&self.shared, &self.shared.world);
-        let options = draw_options(&mut shared.rng.borrow_mut());
+        let mut options = draw_options(&mut shared.rng.borrow_mut());
+        if self.needs_ample_memory.get() {
+            options.memory_bytes = MAX_MEMORY_BYTES;
+        }
         world.note(
             "machine",
             ("start", options.memory_bytes, options.flush_bytes, options.io_timeout),

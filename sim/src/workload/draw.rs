@@ -57,9 +57,13 @@ pub(super) fn work(rng: &mut Rng, weights: &[(Work, u32)]) -> Work {
 }
 
 fn entry(rng: &mut Rng, work: Work) -> Rc<ModelEntry> {
-    let is_large = work == Work::LargeAppend;
+    let (least, most) = match work {
+        Work::LargeAppend => (4 << 10, LARGEST_BYTES),
+        Work::Burst => (3000, 4000),
+        _ => (0, 4 << 10),
+    };
     Rc::new(ModelEntry {
-        data: if is_large { bytes(rng, 4 << 10, LARGEST_BYTES) } else { bytes(rng, 0, 4 << 10) },
+        data: bytes(rng, least, most),
         records: if work == Work::InvalidAppend { 0 } else { spread(rng, 1, 8) as u32 },
         tag: if rng.bool() { 0 } else { rng.u8(..) },
         times: rng.bool().then(|| times(rng)),
@@ -78,7 +82,7 @@ pub(super) fn actions(
     let is_wrong = rng.u8(..8) == 0;
     let log = log.and_then(|uid| Some((uid, hoped_for.logs.get(&uid)?)));
     let action = match (work, log) {
-        (Work::Append | Work::LargeAppend | Work::InvalidAppend, Some((log, _))) => {
+        (Work::Append | Work::LargeAppend | Work::Burst | Work::InvalidAppend, Some((log, _))) => {
             Action::Append { log, entry: entry(rng, work), expected_end: None }
         }
         (Work::ConditionalAppend, Some((log, state))) => {

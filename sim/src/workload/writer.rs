@@ -68,6 +68,12 @@ impl Writer {
                 }
                 Work::Read => self.clients.store.ready().await,
                 _ if self.clients.handles.borrow().is_empty() => self.create_log(rng),
+                Work::Burst => {
+                    for _ in 0..rng.u8(10..60) {
+                        self.make_room(MAX_OPEN_COMMITS).await?;
+                        self.submit(self.draw_actions(rng, Work::Burst), None);
+                    }
+                }
                 work => self.submit(self.draw_actions(rng, work), None),
             }
             if rng.u8(..3) == 0 {
