@@ -5,7 +5,7 @@ use std::{
     rc::Rc,
     sync::Arc,
     task::{Context, Poll},
-    thread::JoinHandle,
+    thread::ThreadId,
 };
 
 use futures_channel::oneshot;
@@ -14,7 +14,7 @@ use futures_util::{
     future::{Either, select},
 };
 
-use super::{Pending, Store};
+use super::{Pending, Store, Wait};
 use crate::{
     Error, Result,
     commit::{Changes, Outputs, Request},
@@ -25,16 +25,15 @@ pub(crate) struct Link {
     pub inbox: Arc<Inbox>,
     pub bypass_bytes: usize,
     /// The engine's thread, if it has its own.
-    thread: Option<JoinHandle<()>>,
+    thread: Option<ThreadId>,
 }
 
 impl Drop for Link {
     fn drop(&mut self) {
-        drop(self.inbox.close());
-        // A task that the engine wakes inline may drop the last handle on the engine's thread.
-        let thread = self.thread.take();
-        if let Some(thread) = thread.filter(|it| it.thread().id() != std::thread::current().id()) {
-            let _ = thread.join();
+        let closed = self.inbox.close();
+        // Not by joining the thread, which the kernel keeps for as long as a disk hangs.
+        if self.may_block() {
+            let _ = closed.wait();
         }
     }
 }
@@ -42,20 +41,11 @@ impl Drop for Link {
 /// Waits for an engine to open its store.
 pub(crate) async fn open(
     opened: oneshot::Receiver<Result<Opened>>,
-    thread: Option<JoinHandle<()>>,
+    thread: Option<ThreadId>,
 ) -> Result<Store> {
     let stopped = || Error::CannotOpen("the engine stopped unexpectedly".to_owned());
-    match opened.await.unwrap_or_else(|_| Err(stopped())) {
-        Ok(opened) => {
-            let (inbox, bypass_bytes) = opened.accept();
-            Ok(Store { link: Arc::new(Link { inbox, bypass_bytes, thread }) })
-        }
-        Err(error) => {
-            // So that the disks are unlocked when the caller hears of it.
-            let _ = thread.map(JoinHandle::join);
-            Err(error)
-        }
-    }
+    let (inbox, bypass_bytes) = opened.await.unwrap_or_else(|_| Err(stopped()))?.accept();
+    Ok(Store { link: Arc::new(Link { inbox, bypass_bytes, thread }) })
 }
 
 /// The answer to a query that is already on its way.
@@ -70,13 +60,17 @@ impl<T> Future for Reply<T> {
 }
 
 impl Link {
+    /// Whether the engine runs on while this thread waits for it.
+    fn may_block(&self) -> bool {
+        self.thread.is_some_and(|engine| engine != std::thread::current().id())
+    }
+
     pub(super) fn submit<T>(&self, changes: Changes, convert: fn(Outputs) -> T) -> Pending<T> {
         let (request, answer) = Request::new(changes);
         let weight = request.caller.weight;
         let submitted = self.inbox.submit(request);
         // Nobody awaits those commits, so blocking is the only back-pressure left.
-        let engine = self.thread.as_ref().map(|it| it.thread().id());
-        if submitted == Some(true) && engine.is_some_and(|id| id != std::thread::current().id()) {
+        if submitted == Some(true) && self.may_block() {
             self.inbox.wait_out_flood();
         }
         Pending::new(submitted.map(|_| answer), self.inbox.clone(), weight, convert)

@@ -51,7 +51,7 @@ async fn start(find: impl FnOnce() -> Result<Folder> + Send + 'static) -> Result
         drop(stopped);
     };
     let thread = thread::Builder::new().name("stripelog".to_owned()).spawn(engine);
-    api::open(opened, Some(thread.map_err(FolderError::starting)?)).await
+    api::open(opened, Some(thread.map_err(FolderError::starting)?.thread().id())).await
 }
 
 fn prepare(folder: Folder) -> Result<(Folder, Vec<DiskFile>, Runtime)> {

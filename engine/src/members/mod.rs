@@ -6,11 +6,7 @@ mod roots;
 mod slots;
 mod streams;
 
-use std::{
-    cell::RefCell,
-    collections::{BTreeMap, BTreeSet},
-    rc::Rc,
-};
+use std::{cell::RefCell, collections::BTreeSet, rc::Rc};
 
 use stripelog_disk::{Context, DiskId, Member, Term, Tier};
 
@@ -43,7 +39,8 @@ impl Seat {
 pub(crate) struct Members {
     pub context: Rc<Context>,
     pub geometry: Geometry,
-    seats: BTreeMap<DiskId, Seat>,
+    /// In order of number.
+    seats: Vec<Seat>,
     active: RefCell<Vec<(Rc<Member>, Term)>>,
 }
 
@@ -58,17 +55,17 @@ impl Members {
             let is_it = |member: &&Rc<Member>| {
                 (member.label.disk, member.label.tier) == (record.id(), record.tier())
             };
-            (record.id(), Seat { record, member: present.iter().find(is_it).cloned() })
+            Seat { record, member: present.iter().find(is_it).cloned() }
         });
         Self { context, geometry, seats: seats.collect(), active: RefCell::default() }
     }
 
     pub fn seats(&self) -> impl Iterator<Item = &Seat> {
-        self.seats.values()
+        self.seats.iter()
     }
 
     pub fn seat(&self, disk: DiskId) -> Option<&Seat> {
-        self.seats.get(&disk)
+        Some(&self.seats[self.seats.binary_search_by_key(&disk, |seat| seat.record.id()).ok()?])
     }
 
     fn hdds(&self) -> impl Iterator<Item = &Seat> {

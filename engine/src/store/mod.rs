@@ -82,16 +82,21 @@ impl Drop for Opened {
     }
 }
 
-/// The end of an engine. Callers of [`Store::close`](crate::Store::close) hear of it when this is
-/// dropped, so release the disks first.
+/// The end of an engine. Callers hear that the store has closed, or has failed to open, when this
+/// is dropped, so release the disks first.
 pub struct Stopped {
     inbox: Arc<Inbox>,
     ending: Result<()>,
+    /// The caller, if the store never opened.
+    opener: Option<oneshot::Sender<Result<Opened>>>,
 }
 
 impl Drop for Stopped {
     fn drop(&mut self) {
         self.inbox.end(self.ending.clone());
+        if let (Some(opener), Err(error)) = (self.opener.take(), &self.ending) {
+            let _ = opener.send(Err(error.clone()));
+        }
     }
 }
 
@@ -104,7 +109,7 @@ pub(crate) async fn run(
     on_open: oneshot::Sender<Result<Opened>>,
 ) -> Stopped {
     let inbox = Arc::new(Inbox::new(options.queue_bytes()));
-    let mut stopped = Stopped { inbox: inbox.clone(), ending: Err(Error::stopped()) };
+    let mut stopped = Stopped { inbox: inbox.clone(), ending: Err(Error::stopped()), opener: None };
     match recover::open(host, disks, expected, options).await {
         Ok((parts, checkpointer)) => {
             inbox.number_logs_from(parts.catalog.borrow().next_log());
@@ -112,7 +117,7 @@ pub(crate) async fn run(
             drop(on_open.send(Ok(Opened { inbox: Some(inbox.clone()), bypass_bytes })));
             stopped.ending = serve(Rc::new(parts), checkpointer, &inbox).await;
         }
-        Err(error) => drop(on_open.send(Err(error))),
+        Err(error) => (stopped.ending, stopped.opener) = (Err(error), Some(on_open)),
     }
     stopped
 }
