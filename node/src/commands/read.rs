@@ -1,0 +1,67 @@
+use std::{io, path::PathBuf};
+
+use anyhow::Result;
+use clap::error::ErrorKind;
+use indicatif::ProgressBar;
+use rustix::fs::FileType;
+
+use super::Global;
+use crate::{
+    name::LogName,
+    query::{Cursor, Part, Query, Selection},
+    shutdown, terminal, units,
+};
+
+/// Print a log's records, a line each
+#[derive(clap::Args)]
+pub struct Args {
+    /// The store's folder
+    store: PathBuf,
+    /// NAME or NAME/PARTITION
+    log: LogName,
+    /// Begin at this offset; the first record ever is 0 [default: the log's start]
+    #[arg(long, value_name = "OFFSET", allow_negative_numbers = true)]
+    from: Option<u64>,
+    /// Only records from this time on: 2027-01-02T10:00Z, '15m ago', yesterday
+    #[arg(long, value_name = "TIME", value_parser = units::time, allow_hyphen_values = true)]
+    since: Option<i64>,
+    /// Only records up to this time
+    #[arg(long, value_name = "TIME", value_parser = units::time, allow_hyphen_values = true)]
+    until: Option<i64>,
+    /// Stop after this many records
+    #[arg(long, short = 'n', value_name = "N", allow_negative_numbers = true)]
+    count: Option<u64>,
+    /// At the end, wait for more records
+    #[arg(long, short)]
+    follow: bool,
+}
+
+impl Args {
+    pub fn run(self, global: Global) -> Result<()> {
+        let Self { store, log, from, since, until, count, follow } = self;
+        if since.zip(until).is_some_and(|(since, until)| since > until) {
+            let problem = "--since is later than --until; swap them\n";
+            clap::Error::raw(ErrorKind::ArgumentConflict, problem).exit();
+        }
+        let access = global.access(store)?;
+        if follow {
+            shutdown::watch_output()?;
+        }
+        // Through a pipe, the lines may well end up on the terminal that the bar is on.
+        let is_to_file = rustix::fs::fstat(io::stdout())
+            .is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode).is_file());
+        let bar = match is_to_file && !follow {
+            true => terminal::progress("{wide_bar} offset {human_pos} of {human_len}", None),
+            false => ProgressBar::hidden(),
+        };
+        let selection =
+            Selection { since, until, follows: follow, cursor: Cursor::new(from, count) };
+        access.ask(Query::Read(log, selection), &mut |part, pieces| {
+            if let Part::Records(Cursor { next: Some(next), end: Some(end), .. }) = part {
+                bar.set_length(end);
+                bar.set_position(next);
+            }
+            pieces.iter().try_for_each(terminal::print)
+        })
+    }
+}

@@ -1,0 +1,5 @@
+//! The `stripelog` program.
+
+fn main() -> std::process::ExitCode {
+    stripelog::run()
+}

@@ -1,0 +1,149 @@
+//! Turns a range of a log into lines, in a way that another opening of the store can continue.
+
+use std::{
+    ops::{Bound, Range},
+    time::{Duration, Instant},
+};
+
+use anyhow::{Result, anyhow, bail};
+use serde::{Deserialize, Serialize};
+use stripelog_engine::{Entry, Error, Log, Offset, TimeRange, Timestamp};
+
+use super::{Part, Sink};
+use crate::records;
+
+/// Shorter entries are gathered up to this length; longer ones are sent without a copy.
+const GATHER_BYTES: usize = 128 << 10;
+/// How long to spend on finding where a loss ends.
+const PROBING: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Selection {
+    /// Microseconds since the Unix epoch, both included.
+    pub since: Option<i64>,
+    pub until: Option<i64>,
+    pub follows: bool,
+    pub cursor: Cursor,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Cursor {
+    /// `None` is the log's start.
+    pub next: Option<u64>,
+    /// Unless it follows, where the log ended when the read began.
+    pub end: Option<u64>,
+    /// How many more records are wanted.
+    pub count: Option<u64>,
+    /// When the record before `next` arrived, if it was sent.
+    last_arrival: Option<i64>,
+}
+
+impl Cursor {
+    pub fn new(from: Option<u64>, count: Option<u64>) -> Self {
+        Self { next: from, count, ..Self::default() }
+    }
+
+    /// Moves past the wanted records of `entry`, and gives their offsets.
+    fn take(&mut self, entry: &Entry, start: u64) -> Range<u64> {
+        let start = start.max(entry.offset.0);
+        let end = entry.end().0.min(start.saturating_add(self.count.unwrap_or(u64::MAX)));
+        self.count = self.count.map(|count| count - (end - start));
+        (self.next, self.last_arrival) = (Some(end), Some(entry.arrived.0));
+        start..end
+    }
+}
+
+impl Selection {
+    pub(super) async fn send(mut self, log: &Log, sink: &mut Sink<'_>) -> Result<()> {
+        self.check_same_log(log).await?;
+        // The first reader finds the end by itself, and so learns if the log's tail was lost.
+        let end = self.cursor.end.map_or(Bound::Unbounded, |end| Bound::Excluded(Offset(end)));
+        if !self.follows && self.cursor.end.is_none() {
+            self.cursor.end = Some(log.info().await?.end.0);
+        }
+        let start = self.cursor.next.map_or(Bound::Unbounded, |at| Bound::Included(Offset(at)));
+        let times = TimeRange {
+            min: self.since.map_or(TimeRange::ALL.min, Timestamp),
+            max: self.until.map_or(TimeRange::ALL.max, Timestamp),
+        };
+        let mut reader = log.read((start, end)).times(times);
+        if self.follows {
+            reader = reader.follow();
+        }
+
+        let mut gathered = Vec::new();
+        while self.cursor.count != Some(0) {
+            let mut fetched = match reader.next().await {
+                Ok(None) => break,
+                Ok(entry) => entry,
+                Err(error) => return Err(explain(log, error).await),
+            };
+            while let Some(entry) = fetched {
+                let mut cursor = self.cursor;
+                let offsets = cursor.take(&entry, reader.start().unwrap_or_default().0);
+                let [lines, ending] = records::as_lines(&entry, offsets).or_else(|error| {
+                    sink(Part::Records(self.cursor), &[&gathered]).and(Err(error))
+                })?;
+                // The reader may have found a later end than was noted above.
+                cursor.end = cursor.end.map(|end| end.max(entry.end().0));
+                self.cursor = cursor;
+                fetched = reader.next_fetched().filter(|_| cursor.count != Some(0));
+                let is_short = lines.len() < GATHER_BYTES;
+                if is_short {
+                    gathered.extend_from_slice(lines);
+                    gathered.extend_from_slice(ending);
+                }
+                if !is_short || fetched.is_none() || gathered.len() >= GATHER_BYTES {
+                    let pieces = [&gathered, lines, ending];
+                    sink(Part::Records(cursor), &pieces[..if is_short { 1 } else { 3 }])?;
+                    gathered.clear();
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Between two openings the log may have been deleted, and another made under its name.
+    async fn check_same_log(&self, log: &Log) -> Result<()> {
+        let Cursor { next: Some(next), last_arrival: Some(arrival), .. } = self.cursor else {
+            return Ok(());
+        };
+        match log.read(Offset(next.saturating_sub(1))..Offset(next)).next().await {
+            Ok(Some(entry)) if entry.arrived.0 == arrival => Ok(()),
+            Ok(_) | Err(Error::PastEnd { .. }) => {
+                bail!("{:?} was deleted and made again; read it from its start", log.name())
+            }
+            // If it matters, the read itself will meet it.
+            Err(_) => Ok(()),
+        }
+    }
+}
+
+/// Adds the next step to the engine's cause.
+async fn explain(log: &Log, error: Error) -> anyhow::Error {
+    match error {
+        Error::Lost { log: name, offsets, cause } => {
+            let end = end_of_loss(log, offsets.end).await;
+            let lost = Error::Lost { log: name, offsets: offsets.start..end, cause };
+            match log.info().await {
+                Ok(info) if info.end == end => {
+                    anyhow!("{lost}; nothing follows them: see `stripelog status` for what to do")
+                }
+                _ => anyhow!("{lost}; see `stripelog status`, or go on with --from {end}"),
+            }
+        }
+        Error::Trimmed { start, .. } => anyhow!("{error}; go on with --from {start}"),
+        error => error.into(),
+    }
+}
+
+/// The engine names one chunk at a time, but a lost disk takes long runs of them.
+async fn end_of_loss(log: &Log, mut end: Offset) -> Offset {
+    let began = Instant::now();
+    while began.elapsed() < PROBING
+        && let Err(Error::Lost { offsets, .. }) = log.read(end..end + 1).next().await
+    {
+        end = offsets.end;
+    }
+    end
+}

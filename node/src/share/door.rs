@@ -1,0 +1,87 @@
+//! Where to find the process that holds a store.
+//!
+//! A door is an abstract Unix socket: only one process can have its name, it goes when that process
+//! does, and it leaves nothing in the folder. It has no permissions, so each side checks the other.
+
+use std::{
+    io::{self, ErrorKind},
+    os::{
+        linux::net::SocketAddrExt,
+        unix::{
+            fs::MetadataExt,
+            net::{SocketAddr, UnixListener, UnixStream},
+        },
+    },
+    path::Path,
+};
+
+use anyhow::{Context, Result};
+use rustix::{net::sockopt::socket_peercred, process::geteuid};
+
+const NO_SOCKET: &str = "cannot make a local socket; raise the limit on open files (ulimit -n)";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Writer,
+    Reader,
+}
+
+pub struct Door {
+    address: SocketAddr,
+    /// The user that owns the store's folder.
+    owner: u32,
+}
+
+pub enum Knock {
+    Nobody,
+    /// Another user, who would not answer us or whom we would not believe.
+    Stranger,
+    Answered(Holder),
+}
+
+pub struct Holder {
+    pub stream: UnixStream,
+    pub pid: i32,
+}
+
+impl Door {
+    /// Named after the folder itself, so every path to it agrees and a copy of it differs.
+    pub fn of(folder: &Path, role: Role) -> Result<Self> {
+        let folder = folder.metadata().with_context(|| folder.display().to_string())?;
+        let name = format!("stripelog/{}/{}/{role:?}", folder.dev(), folder.ino());
+        Ok(Self { address: SocketAddr::from_abstract_name(name)?, owner: folder.uid() })
+    }
+
+    /// `None` if it is taken.
+    pub fn claim(&self) -> Result<Option<UnixListener>> {
+        match UnixListener::bind_addr(&self.address) {
+            Err(error) if error.kind() == ErrorKind::AddrInUse || is_forbidden(&error) => Ok(None),
+            bound => bound.map(Some).context(NO_SOCKET),
+        }
+    }
+
+    pub fn knock(&self) -> Result<Knock> {
+        let stream = match UnixStream::connect_addr(&self.address) {
+            Err(error) if error.kind() == ErrorKind::ConnectionRefused => return Ok(Knock::Nobody),
+            Err(error) if is_forbidden(&error) => return Ok(Knock::Stranger),
+            connected => connected.context(NO_SOCKET)?,
+        };
+        let us = geteuid();
+        Ok(match socket_peercred(&stream) {
+            Ok(peer) if peer.uid == us || us.is_root() && peer.uid.as_raw() == self.owner => {
+                Knock::Answered(Holder { stream, pid: peer.pid.as_raw_pid() })
+            }
+            _ => Knock::Stranger,
+        })
+    }
+}
+
+/// In a sandbox without sockets, commands still work one at a time.
+fn is_forbidden(error: &io::Error) -> bool {
+    error.kind() == ErrorKind::PermissionDenied
+        || error.raw_os_error() == Some(rustix::io::Errno::AFNOSUPPORT.raw_os_error())
+}
+
+pub fn may_enter(caller: &UnixStream) -> bool {
+    socket_peercred(caller).is_ok_and(|peer| peer.uid == geteuid() || peer.uid.is_root())
+}

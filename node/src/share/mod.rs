@@ -1,0 +1,159 @@
+//! Lets several commands use a store that only one process can have open.
+//!
+//! Whichever process has it open answers the others' [`Query`]s. A writer keeps the store until it
+//! is done. A reader gives it up as soon as a writer asks, and goes on by asking that writer. When
+//! a holder goes, those that were asking it ask the next, or open the store themselves.
+//!
+//! None of this is needed for safety: the locks on the disks keep a second opening out.
+
+mod client;
+mod door;
+mod server;
+mod wire;
+
+use std::{
+    os::unix::net::UnixListener,
+    path::PathBuf,
+    thread,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, bail};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use stripelog_engine::{Error, Folder, Store, Wait};
+
+use crate::{
+    query::{Part, Query, Sink},
+    shutdown, terminal,
+};
+use door::{Door, Knock, Role};
+use server::Server;
+
+/// Long enough for a short command to finish, and short enough to be a quick error.
+const WRITER_PATIENCE: Duration = Duration::from_secs(1);
+const PAUSE: Duration = Duration::from_millis(5);
+
+/// A store that exists, and need not be open.
+pub struct Access {
+    path: PathBuf,
+    pub folder: Folder,
+    memory_bytes: Option<usize>,
+    writer: Door,
+    reader: Door,
+}
+
+impl Access {
+    pub fn new(path: PathBuf, memory_bytes: Option<usize>) -> Result<Self> {
+        let folder = Folder::read(&path)?;
+        shutdown::watch_signals()?;
+        let (writer, reader) = (Door::of(&path, Role::Writer)?, Door::of(&path, Role::Reader)?);
+        Ok(Self { path, folder, memory_bytes, writer, reader })
+    }
+
+    /// Opens the store for `work`, and closes it whatever the outcome.
+    pub fn write<T>(&self, work: impl FnOnce(&Store) -> Result<T>) -> Result<T> {
+        let listener = self.become_writer()?;
+        if let Knock::Answered(reader) = self.reader.knock()? {
+            client::take_over(reader)?;
+        }
+        self.hold(Role::Writer, listener, work)
+    }
+
+    /// Gets the answer to `query`, from as many holders as it takes.
+    pub fn ask<T: DeserializeOwned>(&self, mut query: Query, sink: &mut Sink<'_>) -> Result<T> {
+        let mut warned = None;
+        loop {
+            let asked = query.clone();
+            let mut sink = |part: Part, pieces: &[&[u8]]| {
+                query.advance(&part);
+                match part {
+                    Part::Warning(text) if warned.as_ref() == Some(&text) => Ok(()),
+                    Part::Warning(text) => Ok(tracing::warn!("{}", warned.insert(text))),
+                    part => sink(part, pieces),
+                }
+            };
+            if let Some(answer) = self.ask_once(&asked, &mut sink)? {
+                return Ok(serde_json::from_value(answer)?);
+            }
+            if shutdown::is_requested() {
+                bail!(Error::Closed);
+            }
+            thread::sleep(PAUSE);
+        }
+    }
+
+    /// `None` if the store changed hands.
+    fn ask_once(&self, query: &Query, sink: &mut Sink<'_>) -> Result<Option<Value>> {
+        if let Knock::Answered(writer) = self.writer.knock()? {
+            return client::ask(writer, query, sink);
+        }
+        let listener = self.reader.claim()?;
+        if listener.is_none() {
+            match self.reader.knock()? {
+                Knock::Answered(reader) => return client::ask(reader, query, sink),
+                Knock::Nobody => return Ok(None),
+                Knock::Stranger => {}
+            }
+        }
+        // A writer claims its door and then knocks at ours, so at least one of us sees the other.
+        if let Knock::Answered(_) = self.writer.knock()? {
+            return Ok(None);
+        }
+        self.hold(Role::Reader, listener, |store| query.answer(store, &self.folder, sink).wait())
+    }
+
+    /// `None` if another user has the door, which leaves the disks' locks to decide.
+    fn become_writer(&self) -> Result<Option<UnixListener>> {
+        let began = Instant::now();
+        loop {
+            if let Some(listener) = self.writer.claim()? {
+                return Ok(Some(listener));
+            }
+            if began.elapsed() > WRITER_PATIENCE {
+                match self.writer.knock()? {
+                    Knock::Answered(writer) => bail!(
+                        "{} is in use: process {} is writing to it, and a store has one writer at \
+                         a time; wait for that process, or stop it",
+                        self.path.display(),
+                        writer.pid,
+                    ),
+                    Knock::Stranger => return Ok(None),
+                    Knock::Nobody => {}
+                }
+            }
+            thread::sleep(PAUSE);
+        }
+    }
+
+    fn hold<T>(
+        &self,
+        role: Role,
+        listener: Option<UnixListener>,
+        work: impl FnOnce(&Store) -> Result<T>,
+    ) -> Result<T> {
+        let mut options = self.folder.options();
+        options.memory_bytes = self.memory_bytes.unwrap_or(options.memory_bytes);
+        let spinner = (role == Role::Writer).then(|| terminal::spinner("opening the store"));
+        let store = Store::open_with(&self.path, options).wait()?;
+        drop(spinner);
+        shutdown::guard(Some(store.clone()));
+        let server = listener.map(|it| Server::start(it, role, store.clone(), self.folder.clone()));
+        let (server, outcome) = match server.transpose() {
+            Ok(server) => (server, work(&store)),
+            Err(error) => (None, Err(error)),
+        };
+        let closed = store.close().wait().context("the store did not close cleanly");
+        shutdown::guard(None);
+        // Only now, so that whoever finds the door free finds the disks free too.
+        drop(server);
+        match (outcome, closed) {
+            (Ok(value), Ok(())) => Ok(value),
+            (Ok(_), Err(error)) if role == Role::Writer => Err(error),
+            (outcome, closed) => {
+                closed.unwrap_or_else(|error| tracing::warn!("{error:#}"));
+                outcome
+            }
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! Data goes to standard output. Messages and progress go to standard error.
+
+use std::{
+    fmt::{Debug, Display},
+    io::{self, ErrorKind, IsTerminal, Write},
+    sync::LazyLock,
+    time::Duration,
+};
+
+use anyhow::{Result, anyhow};
+use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
+use rustix::io::{Errno, retry_on_intr};
+use serde::Serialize;
+use tracing::{Event, Level, Subscriber, field::Field, level_filters::LevelFilter};
+use tracing_subscriber::{Layer, layer::Context, prelude::*};
+
+/// It draws only on a terminal.
+static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+
+/// Nobody reads standard output any more, which ends a command without a message.
+#[derive(Debug, thiserror::Error)]
+#[error("standard output is closed")]
+pub struct ClosedPipe {
+    /// Whether the command had more to do than to print.
+    pub is_failure: bool,
+}
+
+/// Writes to standard output at once, with no copy through a line buffer.
+pub fn print(data: impl AsRef<[u8]>) -> Result<()> {
+    let mut data = data.as_ref();
+    while !data.is_empty() {
+        match retry_on_intr(|| rustix::io::write(io::stdout(), data)) {
+            Ok(written) => data = &data[written..],
+            Err(Errno::PIPE) => return Err(ClosedPipe { is_failure: false }.into()),
+            Err(errno) if errno.kind() == ErrorKind::StorageFull => {
+                return Err(anyhow!("cannot write the output: {errno}; free some space for it"));
+            }
+            Err(errno) => return Err(anyhow!("cannot write the output: {errno}")),
+        }
+    }
+    Ok(())
+}
+
+pub fn print_json(value: &impl Serialize) -> Result<()> {
+    print(serde_json::to_string_pretty(value)? + "\n")
+}
+
+pub fn say(message: impl Display) {
+    // With standard error gone, there is nobody left to tell.
+    let _ = BARS.suspend(|| io::stderr().write_all(format!("{message}\n").as_bytes()));
+}
+
+/// For what a person likes to see and a script's log is better without.
+pub fn confirm(message: impl Display) {
+    if io::stderr().is_terminal() {
+        say(message);
+    }
+}
+
+/// A bar that goes away when it is dropped.
+pub fn progress(template: &str, length: Option<u64>) -> ProgressBar {
+    if BARS.is_hidden() {
+        return ProgressBar::hidden();
+    }
+    let style = ProgressStyle::with_template(template).expect("templates are fixed");
+    let bar = BARS.add(length.map_or_else(ProgressBar::no_length, ProgressBar::new));
+    let bar = bar.with_style(style).with_finish(ProgressFinish::AndClear);
+    bar.enable_steady_tick(Duration::from_millis(100));
+    bar
+}
+
+pub fn spinner(doing: &'static str) -> ProgressBar {
+    progress("{spinner} {msg}", None).with_message(doing)
+}
+
+pub fn show_engine_warnings() {
+    tracing_subscriber::registry().with(Warnings.with_filter(LevelFilter::WARN)).init();
+}
+
+struct Warnings;
+
+impl<S: Subscriber> Layer<S> for Warnings {
+    fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
+        let level = if *event.metadata().level() == Level::ERROR { "error" } else { "warning" };
+        let mut text = format!("{level}:");
+        event.record(&mut |field: &Field, value: &dyn Debug| {
+            text += &match field.name() {
+                "message" => format!(" {value:?}"),
+                name => format!(" {name}={value:?}"),
+            };
+        });
+        say(text);
+    }
+}

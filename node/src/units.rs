@@ -1,0 +1,94 @@
+//! Sizes and times, as people type them.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use bytesize::ByteSize;
+use jiff::{Span, Timestamp, ZonedDateTime, civil};
+
+pub fn size(text: &str) -> Result<u64> {
+    let size = text.trim().parse::<ByteSize>().ok();
+    Ok(size.context("write a size such as 4096, 64MiB or 1.5TB")?.0)
+}
+
+pub fn seconds(text: &str) -> Result<Duration> {
+    let seconds = text.trim().trim_end_matches('s').parse().ok();
+    let time = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    time.filter(|time| !time.is_zero()).context("write a number above zero, such as 10 or 0.5")
+}
+
+/// Microseconds since the Unix epoch.
+pub fn time(text: &str) -> Result<i64> {
+    let time = time_at(text.trim(), &ZonedDateTime::now()).context(
+        "write a time such as 2027-01-02T10:00Z, '2027-01-02 10:00' (local), '15m ago', \
+         yesterday or @1798884000",
+    )?;
+    Ok(time.as_microsecond())
+}
+
+fn time_at(text: &str, now: &ZonedDateTime) -> Option<Timestamp> {
+    let local = |time: civil::DateTime| {
+        Some(time.to_zoned_datetime(now.time_zone().clone()).ok()?.timestamp())
+    };
+    let lower = text.to_ascii_lowercase();
+    match lower.as_str() {
+        "now" => return Some(now.timestamp()),
+        "today" => return local(now.date().into()),
+        "yesterday" => return local(now.date().yesterday().ok()?.into()),
+        _ => {}
+    }
+    if let Some(seconds) = text.strip_prefix('@') {
+        return Timestamp::from_second(seconds.parse().ok()?).ok();
+    }
+    // As `date` and `git log` print them, with a space before the zone.
+    let joined = lower.replace(" utc", "z").replace(" +", "+").replace(" -", "-");
+    if let Ok(time) = joined.parse::<Timestamp>() {
+        Some(time)
+    } else if let Ok(time) = text.parse::<civil::DateTime>() {
+        local(time)
+    } else if let Some(time) = text.parse::<civil::Time>().ok().filter(|_| text.contains(':')) {
+        local(now.date().to_datetime(time))
+    } else {
+        // Nothing has arrived in the future, so "15m" can only mean "15m ago".
+        let span = lower.parse::<Span>().ok().filter(|_| !text.starts_with('+'))?;
+        Some(now.checked_sub(span.abs()).ok()?.timestamp())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(text: &str) -> Option<String> {
+        let now = "2027-01-02T12:00+02:00[+02:00]".parse().unwrap();
+        time_at(text, &now).map(|time| time.to_string())
+    }
+
+    #[test]
+    fn one_moment_has_many_spellings() {
+        for text in [
+            "2027-01-02T09:45Z",
+            "2027-01-02 09:45:00 UTC",
+            "2027-01-02 04:45:00 -0500",
+            "2027-01-02 11:45",
+            "11:45",
+            "15m ago",
+            "15 Minutes ago",
+            "-15m",
+            "15m",
+            "@1798883100",
+        ] {
+            assert_eq!(parse(text).as_deref(), Some("2027-01-02T09:45:00Z"), "{text}");
+        }
+        for text in ["2027-01-01", "yesterday", "1d 12h ago"] {
+            assert_eq!(parse(text).as_deref(), Some("2026-12-31T22:00:00Z"), "{text}");
+        }
+    }
+
+    #[test]
+    fn an_unclear_time_is_not_guessed() {
+        for text in ["", "15", "01/02/2027", "2027-13-01", "+15m", "99999 years ago"] {
+            assert_eq!(parse(text), None, "{text}");
+        }
+    }
+}
