@@ -1,0 +1,28 @@
+//! Runs the real program on real files, with a file for each scenario.
+//!
+//! | variable | effect |
+//! |---|---|
+//! | `STRIPELOG_BIN` | The program to test, such as a release build, by its absolute path. |
+//! | `STRIPELOG_KILLS` | How many times each crash test kills an append. Default 8. |
+//! | `STRIPELOG_SEED` | Repeats the random choices of a run that failed. |
+
+#![allow(clippy::unwrap_used, reason = "helpers of tests fail as tests do")]
+
+mod support;
+
+mod amplification;
+mod bad_disks;
+mod bad_input;
+mod bench;
+mod crashes;
+mod devices;
+mod few_files;
+mod following;
+mod lost_disks;
+mod newer_format;
+mod pipes;
+mod round_trip;
+mod selecting;
+mod sharing;
+mod signals;
+mod space;
