@@ -67,11 +67,11 @@ impl Access {
             let asked = query.clone();
             let mut sink = |part: Part, pieces: &[&[u8]]| {
                 query.advance(&part);
-                match part {
-                    Part::Warning(text) if warned.as_ref() == Some(&text) => Ok(()),
-                    Part::Warning(text) => Ok(tracing::warn!("{}", warned.insert(text))),
-                    part => sink(part, pieces),
+                let Part::Warning(text) = part else { return sink(part, pieces) };
+                if warned.replace(text.clone()).as_ref() != Some(&text) {
+                    tracing::warn!("{text}");
                 }
+                Ok(())
             };
             if let Some(answer) = self.ask_once(&asked, &mut sink)? {
                 return Ok(serde_json::from_value(answer)?);
