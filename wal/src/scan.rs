@@ -98,6 +98,9 @@ async fn read_around_errors(
 
 impl Scan<'_> {
     async fn ring(&self, ring: usize) -> bool {
+        if self.stream.rings[ring].member.is_none() {
+            return false;
+        }
         let start = self.start.rings[ring];
         let mut sure = true;
         for done in (0..self.stream.span_blocks).step_by(READ_BLOCKS as usize) {

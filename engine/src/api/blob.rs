@@ -9,7 +9,7 @@ use super::{Commit, Link, Pending};
 use crate::{
     Error, Result,
     commit::{Change, Lane, Ticket},
-    format::{LogId, NewEntry, Offset, Role, TimeRange},
+    format::{Entry, LogId, NewEntry, Offset, Role, TimeRange},
     limits::MAX_ENTRY_BYTES,
     mark::Mark,
     read::Want,
@@ -160,6 +160,13 @@ impl Drop for Hold {
     }
 }
 
+/// Whether `entries` are a run of a blob's bytes that includes the one at `offset`.
+fn hold_bytes_from(entries: &[Entry], offset: Offset) -> bool {
+    entries.first().is_some_and(|first| first.offsets().contains(&offset))
+        && entries.is_sorted_by(|left, right| left.end() == right.offset)
+        && entries.iter().all(|entry| entry.data.len() == entry.records as usize)
+}
+
 /// An immutable array of bytes. It stays readable through this handle after it is deleted.
 #[derive(Clone)]
 pub struct Blob {
@@ -217,13 +224,19 @@ impl Blob {
                 is_blob: true,
             };
             let batch = self.link.run(async move |parts| parts.reads.batch(want, &hold.name).await);
-            for entry in batch.await?.entries {
+            let entries = batch.await?.entries;
+            if !hold_bytes_from(&entries, Offset(from)) {
+                let (log, cause) = (self.name().to_owned(), "malformed blob".to_owned());
+                return Err(Error::Lost { log, offsets: Offset(from)..Offset(self.len()), cause });
+            }
+            for entry in entries {
                 let part = entry.data.slice(from.saturating_sub(entry.offset.0) as usize..);
                 let part = part.slice(..part.len().min(len - joined.len()));
                 if part.len() == len {
                     return Ok(part);
                 }
-                joined.reserve(len - joined.len());
+                // The length may be a blob's own, which is only as good as the disk that gave it.
+                joined.reserve(len.min(MAX_ENTRY_BYTES).saturating_sub(joined.len()));
                 joined.extend_from_slice(&part);
             }
         }

@@ -33,6 +33,11 @@ impl Index {
         self.held_bytes
     }
 
+    /// The offset after its last piece, if it has any.
+    pub fn end(&self) -> Option<Offset> {
+        self.pieces.back().map(Piece::end)
+    }
+
     fn position(&self, offset: Offset) -> usize {
         self.pieces.partition_point(|piece| piece.end() <= offset)
     }
@@ -48,13 +53,13 @@ impl Index {
 
     pub fn push(&mut self, piece: Piece) {
         self.note_unsaved(piece.start());
-        self.held_bytes += piece.bytes;
+        self.held_bytes = self.held_bytes.saturating_add(piece.bytes);
         self.pieces.push_back(piece);
     }
 
     pub fn release(&mut self, up_to: Offset, entry_bytes: u64) {
         self.released = up_to;
-        self.held_bytes -= entry_bytes;
+        self.held_bytes = self.held_bytes.saturating_sub(entry_bytes);
         self.pieces.drain(..self.position(up_to));
     }
 
@@ -63,7 +68,7 @@ impl Index {
     pub fn folds(&mut self, seals: &VecDeque<Offset>, fanout: usize) -> Vec<Vec<Piece>> {
         let mut runs: Vec<Range<usize>> = Vec::new();
         let mut next = self.position(self.folded_to);
-        let end = self.pieces.back().map_or(Offset(0), Piece::end);
+        let end = self.end().unwrap_or_default();
         let unfolded = seals.range(seals.partition_point(|&seal| seal <= self.folded_to)..);
         for &seal in unfolded.take_while(|&&seal| seal <= end) {
             let segment = std::mem::replace(&mut next, self.position(seal))..next;
@@ -107,7 +112,7 @@ impl Index {
     }
 
     pub fn load(&mut self, change: IndexChange) -> Result<(), Malformed> {
-        if !change.pieces.is_sorted_by(|left, right| left.end() <= right.start()) {
+        if !Piece::are_sound(&change.pieces) {
             return Err(Malformed("index"));
         }
         if let Some(first) = change.pieces.first() {

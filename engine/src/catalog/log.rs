@@ -5,7 +5,7 @@ use std::{collections::VecDeque, ops::Range};
 use futures_channel::oneshot;
 
 use super::{Buffered, Index, buffer::LogBuffer};
-use crate::format::{LogChange, LogId, Malformed, Offset, Piece, Role};
+use crate::format::{LogChange, LogId, MAX_COUNT, Malformed, Offset, Piece, Role};
 
 /// What things take in memory, roughly. Each is also more than it takes in a checkpoint.
 const LOG_BYTES: usize = 384;
@@ -112,11 +112,12 @@ impl Log {
                 trimmed
                     .filter(|piece| piece.start() >= self.index.released())
                     .map(|piece| piece.bytes)
-                    .sum(),
+                    .fold(0, u64::saturating_add),
             ),
             None => 0,
         };
-        indexed + self.buffer.after(self.start).map(|entry| entry.summary().bytes).sum::<u64>()
+        let buffered = self.buffer.after(self.start).map(|entry| entry.summary().bytes);
+        buffered.fold(indexed, u64::saturating_add)
     }
 
     /// Each segment that holds records: its offsets, whether it is sealed, and its summary.
@@ -161,7 +162,13 @@ impl Log {
         self.seals.extend(change.seals.into_iter().map(Offset));
         self.trim(Offset(change.start));
         self.seals_saved_to = self.seals.back().copied().unwrap_or_default();
-        let sound = self.start <= self.end && self.seals.iter().is_sorted();
-        if sound { Ok(()) } else { Err(Malformed("log")) }
+        let offsets = [&self.start].into_iter().chain(&self.seals).chain([&self.end]);
+        if offsets.is_sorted() && self.end.0 < MAX_COUNT { Ok(()) } else { Err(Malformed("log")) }
+    }
+
+    /// Whether its index ends where it does, as it must in a checkpoint.
+    pub(super) fn is_indexed_to_end(&self) -> bool {
+        let indexed_to = self.index.end().unwrap_or_default().max(self.unneeded_to());
+        indexed_to == self.end && self.index.released() <= self.unneeded_to()
     }
 }

@@ -11,7 +11,7 @@ use std::{collections::BTreeSet, rc::Rc};
 use bytes::Bytes;
 
 use crate::format::{
-    Delta, IndexChange, LogId, Malformed, Offset, Op, Piece, Role, Timestamp, decode_ops,
+    Delta, IndexChange, LogId, MAX_COUNT, Malformed, Offset, Op, Piece, Role, Timestamp, decode_ops,
 };
 pub(crate) use buffer::{Buffered, Load};
 pub(crate) use index::Index;
@@ -274,7 +274,9 @@ impl Catalog {
 
     /// Applies a link of the checkpoint chain.
     pub fn restore(&mut self, delta: Delta) -> Result<(), Malformed> {
-        self.next_log = delta.next_log;
+        self.next_log = self.next_log.max(delta.next_log);
+        let touched = delta.logs.iter().map(|log| log.id);
+        let touched: Vec<u64> = touched.chain(delta.indexes.iter().map(|index| index.id)).collect();
         self.clock = Timestamp(delta.clock);
         // All names are given up before any is taken, since one may have passed to another log.
         let take_out = |id| {
@@ -293,7 +295,11 @@ impl Catalog {
         for id in delta.removed_logs {
             self.logs.remove(LogId(id));
         }
-        Ok(())
+        let is_sound = |&id: &u64| {
+            id < self.next_log && self.logs.get(LogId(id)).is_none_or(Log::is_indexed_to_end)
+        };
+        let sound = self.next_log < MAX_COUNT && touched.iter().all(is_sound);
+        if sound { Ok(()) } else { Err(Malformed("log")) }
     }
 
     /// Finds the reclaims that the restored checkpoint left unfinished.

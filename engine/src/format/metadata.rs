@@ -6,7 +6,13 @@ use bytes::Bytes;
 use prost::Message;
 use stripelog_ec::Code;
 
-use super::{BandId, Entry, Epoch, Malformed, Offset, TimeRange, Timestamp};
+use super::{BandId, Entry, Epoch, MAX_COUNT, Malformed, Offset, TimeRange, Timestamp};
+use crate::limits::MAX_ENTRY_BYTES;
+
+/// More than pages of two pieces could reach. It bounds the depth of a walk.
+const MAX_HEIGHT: u32 = 128;
+/// More than any buffer holds. It keeps sums of lengths from overflowing.
+const MAX_CHUNK_BYTES: u64 = 1 << 40;
 
 /// Bytes within a run of equally tall stripes that follow each other in a band.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Message)]
@@ -86,7 +92,7 @@ impl Piece {
     /// Widens the description to cover `next`, which lies after it.
     pub fn cover(&mut self, next: &Self) {
         self.records = next.end().0 - self.start;
-        self.bytes += next.bytes;
+        self.bytes = self.bytes.saturating_add(next.bytes);
         self.set_times(self.times().union(next.times()), self.arrived.max(next.arrived));
     }
 
@@ -114,6 +120,24 @@ impl Piece {
         self.extents.iter().fold(0, |sum, extent| sum.saturating_add(extent.len))
     }
 
+    /// Whether it describes one entry, whose bytes are all that its extents hold.
+    pub fn is_bare_entry(&self) -> bool {
+        (self.bare_tag.is_some() && self.height == 0)
+            && (1..=u32::MAX.into()).contains(&self.records)
+            && (self.bytes == self.stored_bytes() && self.bytes <= MAX_ENTRY_BYTES as u64)
+    }
+
+    /// Whether `pieces`, from a disk, make sense and follow each other.
+    pub fn are_sound(pieces: &[Self]) -> bool {
+        let is_sound = |piece: &Self| {
+            (piece.records > 0 && piece.end().0 < MAX_COUNT && piece.height < MAX_HEIGHT)
+                && (piece.height > 0 || piece.bytes <= piece.stored_bytes().min(MAX_CHUNK_BYTES))
+                && (piece.bare_tag.is_none() || piece.is_bare_entry())
+        };
+        pieces.iter().all(is_sound)
+            && pieces.is_sorted_by(|left, right| left.end() <= right.start())
+    }
+
     /// The entries of a piece of height 0, from the bytes of its extents.
     pub fn entries(&self, stored: Bytes) -> Result<Vec<Entry>, Malformed> {
         let entries = match self.bare_tag {
@@ -135,7 +159,8 @@ impl Piece {
     pub fn children(&self, stored: Bytes) -> Result<Vec<Self>, Malformed> {
         let pieces = Page::decode(stored).map_err(|_| Malformed("index page"))?.pieces;
         let sound = pieces.iter().all(|piece| piece.height < self.height)
-            && pieces.is_sorted_by(|left, right| left.end() <= right.start())
+            && Self::are_sound(&pieces)
+            && pieces.first().map(Self::start) == Some(self.start())
             && pieces.last().map(Self::end) == Some(self.end());
         if sound { Ok(pieces) } else { Err(Malformed("index page")) }
     }
@@ -191,6 +216,12 @@ impl BandRecord {
     pub fn code(&self) -> Result<Code, Malformed> {
         let parity = self.parity as usize;
         Code::new(self.zones.len().saturating_sub(parity), parity).map_err(|_| Malformed("band"))
+    }
+
+    /// Whether a record from a disk makes sense.
+    pub fn is_sound(&self, zone_rows: u32) -> bool {
+        let rows = self.writers.iter().map(|writer| writer.first_row).chain([self.rows, zone_rows]);
+        self.code().is_ok() && rows.is_sorted() && self.id.max(self.live_bytes) < MAX_COUNT
     }
 
     pub fn epoch_of(&self, row: u32) -> Option<Epoch> {

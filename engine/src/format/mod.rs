@@ -17,8 +17,11 @@ pub(crate) use metadata::{
     BandRecord, Delta, Extent, IndexChange, KeyChange, LogChange, Page, Piece, Role, Writer, Zone,
     slice_extents,
 };
-pub(crate) use op::{Op, Placed, decode_ops};
+pub(crate) use op::{Op, Placed, decode_ops, placed_in};
 pub(crate) use root::{DiskRecord, Link, RingRecord, Root, Slot, SlotTag, WalRecord};
+
+/// No store counts this far, so a number from a disk that is below it can be added to safely.
+pub(crate) const MAX_COUNT: u64 = 1 << 62;
 
 /// Bytes that passed their checksum but make no sense.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]

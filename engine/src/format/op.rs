@@ -4,8 +4,8 @@ use bytes::Bytes;
 use prost::Message;
 
 use super::{
-    BandRecord, KeyChange, LogId, Malformed, NewEntry, Offset, Piece, Timestamp, entry::Header,
-    put_relative, put_varint, take_bytes, take_relative, take_varint,
+    BandRecord, KeyChange, LogId, MAX_COUNT, Malformed, NewEntry, Offset, Piece, Timestamp,
+    entry::Header, put_relative, put_varint, take_bytes, take_relative, take_varint,
 };
 
 /// An entry that bypassed the WAL.
@@ -151,6 +151,30 @@ impl Op {
             _ => return Err(Malformed("operation")),
         })
     }
+}
+
+/// The entries that bypassed the WAL in a frame from a disk. It checks what applying the frame
+/// takes for granted.
+pub(crate) fn placed_in(frame: Bytes) -> Result<Vec<Placed>, Malformed> {
+    let (mut all, mut listed_bands) = (Vec::new(), Vec::new());
+    for op in decode_ops(frame, Timestamp(0)) {
+        match op? {
+            Op::AppendPlaced(_, placed) => {
+                listed_bands.extend(placed.bands.iter().map(|band| band.id));
+                let mut extents = placed.piece.extents.iter();
+                let is_listed = extents.all(|extent| listed_bands.contains(&extent.band));
+                if !(is_listed && placed.piece.is_bare_entry()) {
+                    return Err(Malformed("bypass record"));
+                }
+                all.push(*placed);
+            }
+            Op::CreateLog(log, _) | Op::StageBlob(log) if log.0 >= MAX_COUNT => {
+                return Err(Malformed("log number"));
+            }
+            _ => {}
+        }
+    }
+    Ok(all)
 }
 
 /// The operations of a frame that starts with `clock` in force. Ends after an error.

@@ -4,7 +4,7 @@ use prost::Message;
 use stripelog_disk::{DiskId, Tier, Traffic};
 use stripelog_ec::{Code, block::Tag};
 
-use super::{BandRecord, Extent, Geometry, Malformed, RING_START};
+use super::{BandRecord, Extent, Geometry, MAX_COUNT, Malformed, RING_START};
 
 #[derive(Clone, Copy, PartialEq, Eq, Message)]
 pub(crate) struct DiskRecord {
@@ -135,7 +135,6 @@ impl Root {
     /// Checks what the rest of the engine takes for granted.
     pub fn geometry(&self) -> Result<Geometry, Malformed> {
         const MAX_BLOCKS: u64 = 1 << 40;
-        const MAX_COUNT: u64 = 1 << 62;
         let disks_sound = self.disks.is_sorted_by(|left, right| left.id < right.id)
             && self.disks.iter().all(|disk| {
                 (1..MAX_BLOCKS).contains(&disk.ring_blocks)

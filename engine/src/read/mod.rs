@@ -223,7 +223,10 @@ impl Reads {
             [piece] if piece.bare_tag.is_none() => piece.extents.first().copied(),
             _ => None,
         };
-        if let Some(cached) = key.and_then(|key| self.cache.borrow_mut().get(&key)) {
+        // Pieces from a disk may start alike and yet differ in length.
+        if let Some(cached) = key.and_then(|key| self.cache.borrow_mut().get(&key))
+            && cached.len() as u64 == pieces[0].stored_bytes()
+        {
             return Ok(cached);
         }
         let bytes = self.bands.read(pieces.iter().flat_map(|piece| &piece.extents)).await?;

@@ -65,6 +65,13 @@ pub(crate) struct Table {
 impl Table {
     /// A table that knows just the bands of the chain.
     pub fn new(members: Rc<Members>, root: &Root) -> Result<Self, Malformed> {
+        for seat in members.seats() {
+            let zone_blocks = u64::from(seat.record.zones) * u64::from(root.zone_rows);
+            let end = seat.record.ring().end + zone_blocks;
+            if seat.member.as_ref().is_some_and(|member| member.label.blocks < end) {
+                return Err(Malformed("disk length"));
+            }
+        }
         let mut table = Self {
             zones: Zones::new(members.seats().map(|seat| &seat.record)),
             members,
@@ -98,12 +105,13 @@ impl Table {
     }
 
     fn insert(&mut self, record: BandRecord, of_chain: bool) -> Result<(), Malformed> {
-        record.code()?;
-        if record.rows > self.members.geometry.zone_rows || self.bands.contains_key(&record.id()) {
+        if !record.is_sound(self.members.geometry.zone_rows)
+            || self.bands.contains_key(&record.id())
+        {
             return Err(Malformed("band"));
         }
         record.zones.iter().try_for_each(|&zone| self.zones.take(zone))?;
-        self.next_band = self.next_band.max(record.id.checked_add(1).ok_or(Malformed("band"))?);
+        self.next_band = self.next_band.max(record.id + 1);
         self.room = None;
         let band = Band { record: Rc::new(record), pins: 0, known: true, of_chain };
         self.bands.insert(band.record.id(), band);
@@ -115,7 +123,8 @@ impl Table {
         let Some(band) = self.bands.get_mut(&claimed.id()) else {
             return self.insert(BandRecord { live_bytes: 0, ..claimed }, false);
         };
-        if claimed.zones != band.record.zones || claimed.rows > self.members.geometry.zone_rows {
+        if claimed.zones != band.record.zones || !claimed.is_sound(self.members.geometry.zone_rows)
+        {
             return Err(Malformed("band"));
         }
         let record = Rc::make_mut(&mut band.record);
@@ -164,8 +173,13 @@ impl Table {
     pub fn begin_epoch(&mut self, epoch: Epoch, disks_changed: bool) {
         self.epoch = epoch;
         self.room = None;
-        if disks_changed {
-            for band in std::mem::take(&mut self.open).into_iter().flatten() {
+        let active = self.active_hdds();
+        for kind in 0..Kind::COUNT {
+            let must_close = |band: &mut BandId| {
+                let zones = &self.bands[band].record.zones;
+                disks_changed || zones.iter().any(|zone| !active.contains(&DiskId(zone.disk)))
+            };
+            if let Some(band) = self.open[kind].take_if(must_close) {
                 self.settle(band);
             }
         }
@@ -280,9 +294,13 @@ impl Table {
     /// Notes that the state no longer refers to `extents`.
     pub fn release(&mut self, extents: &[Extent]) {
         for extent in extents {
-            let band = self.bands.get_mut(&extent.band()).expect("held");
-            let live = &mut Rc::make_mut(&mut band.record).live_bytes;
-            *live = live.checked_sub(extent.len).expect("released no more than was held");
+            // The extents come from index pages, which opening could not check against the table.
+            let band = self.bands.get_mut(&extent.band());
+            let Some(band) = band.filter(|band| band.record.live_bytes >= extent.len) else {
+                tracing::error!("band {} holds less than an index says; it is kept", extent.band);
+                continue;
+            };
+            Rc::make_mut(&mut band.record).live_bytes -= extent.len;
             self.changed.insert(extent.band());
             self.settle(extent.band());
         }

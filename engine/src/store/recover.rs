@@ -17,7 +17,7 @@ use crate::{
     band::Bands,
     checkpoint::{self, Checkpointer},
     commit::Committer,
-    format::{Op, Timestamp, WalRecord, decode_ops},
+    format::{WalRecord, placed_in},
     mark::Mark,
     members::{Election, Members, elect, gather},
     read::Reads,
@@ -154,12 +154,10 @@ async fn claim_bands(parts: &Parts, survey: &Survey) -> Result<Vec<Pin>> {
     let mut pins = Vec::new();
     let mut frames = pin!(survey.frames().map_err(cannot_open));
     while let Some((frame, _)) = frames.try_next().await? {
-        for op in decode_ops(frame, Timestamp(0)) {
-            if let Op::AppendPlaced(_, placed) = op? {
-                parts.bands.members.context.mark(Mark::ReplayedBypass);
-                for band in placed.bands {
-                    pins.push(parts.bands.space.claim(band)?);
-                }
+        for placed in placed_in(frame)? {
+            parts.bands.members.context.mark(Mark::ReplayedBypass);
+            for band in placed.bands {
+                pins.push(parts.bands.space.claim(band)?);
             }
         }
     }
