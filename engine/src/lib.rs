@@ -32,6 +32,10 @@ mod folder;
 
 pub mod embed;
 
+#[cfg(any(test, feature = "fuzzing"))]
+#[doc(hidden)]
+pub mod fuzzing;
+
 pub use api::{
     Blob, BlobInfo, BlobWriter, Commit, Log, LogInfo, Pending, Reader, Segment, Store, Wait,
 };

@@ -1,0 +1,3 @@
+#![no_main]
+
+stripelog_fuzz::target!(stripelog_engine::fuzzing::ROOT_SLOT);
