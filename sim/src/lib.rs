@@ -34,6 +34,8 @@ mod disk;
 
 mod machine;
 
+pub mod hardware;
+
 mod plan;
 
 mod model;

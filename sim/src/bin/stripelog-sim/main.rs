@@ -2,6 +2,7 @@
 
 mod campaign;
 mod exhaustive;
+mod predict;
 mod replay;
 
 use std::{ops::Range, process::ExitCode, time::Duration};
@@ -41,6 +42,8 @@ enum Command {
     },
     /// Cut the power at every IO boundary of a short workload, with every choice of lost disks
     Exhaustive(exhaustive::Exhaustive),
+    /// Predict the throughput, latency and rebuild time of a node, from models of its disks
+    Predict(Box<stripelog_sim::hardware::Scenario>),
 }
 
 fn parse_seeds(text: &str) -> Result<Range<u64>, String> {
@@ -70,6 +73,7 @@ fn main() -> ExitCode {
         Some(Command::Replay(replay)) => replay.run(out),
         Some(Command::Shrink { seed }) => replay::shrink(seed, out),
         Some(Command::Exhaustive(exhaustive)) => exhaustive.run(out),
+        Some(Command::Predict(scenario)) => predict::run(&scenario, out),
         None => {
             let last = if arguments.duration.is_some() { u64::MAX } else { 1000 };
             let jobs = arguments.jobs.map_or_else(cores, Into::into);
