@@ -37,6 +37,7 @@ mod machine;
 pub mod hardware;
 
 mod plan;
+mod trigger;
 
 mod model;
 mod nemesis;

@@ -7,12 +7,16 @@
 use std::{rc::Rc, time::Duration};
 
 use fastrand::Rng;
+use itertools::Itertools;
 use stripelog_disk::{Disk, Host, Tier};
 use strum::IntoEnumIterator;
 
 use crate::{
     Fault, Machine, Media, Plan, Region, SimDisk, Spell, Tear, fault::Scene, plan::spread,
+    trigger::Trigger,
 };
+
+pub(crate) const LONGEST_SPELL: Duration = Duration::from_secs(200);
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Harm {
@@ -51,6 +55,8 @@ pub(crate) struct Nemesis {
     rng: Rng,
     victims: Vec<Victim>,
     next_strike: u64,
+    /// One victim in each tier, at which crashes are aimed.
+    favourites: Vec<usize>,
     /// Whether what the disks can read has changed, or may have, under the present process.
     is_restless: bool,
 }
@@ -64,13 +70,18 @@ impl Nemesis {
             was_absent: false,
             old_image: None,
         });
-        let rng = Rng::with_seed(!plan.seed);
+        let mut rng = Rng::with_seed(!plan.seed);
+        let favourites = [Tier::Ssd, Tier::Hdd].into_iter().filter_map(|tier| {
+            rng.choice(machine.disks.iter().positions(|disk| disk.tier() == tier).collect_vec())
+        });
+        let favourites = favourites.collect();
         Self {
             victims: victims.collect(),
             machine,
             plan: plan.clone(),
             rng,
             next_strike: 0,
+            favourites,
             is_restless: false,
         }
     }
@@ -133,6 +144,17 @@ impl Nemesis {
     /// Forgets what is over, changes disks as can be done with the power off, and gives the disks
     /// in the order in which the next process finds them.
     pub fn begin_life(&mut self) -> Vec<Rc<SimDisk>> {
+        // The disks that the last process could not write are all that the next one finds.
+        let is_swap = self.plan.has_outages
+            && self.plan.faults.contains(&Fault::Vanish)
+            && self.rng.u8(..4) == 0
+            && self.count(Tier::Hdd, Harm::Unwritable) > 0;
+        let other_half = self
+            .victims
+            .iter()
+            .positions(|it| is_swap && it.disk.tier() == Tier::Hdd && it.harm == Harm::None);
+        let other_half = other_half.collect_vec();
+        self.victims.iter().filter(|_| is_swap).for_each(|victim| victim.disk.heal());
         for victim in &mut self.victims {
             if victim.harm < Harm::Damaged {
                 let afflictions = victim.disk.afflictions().into_iter();
@@ -141,6 +163,15 @@ impl Nemesis {
         }
         while self.rng.u8(..3) == 0 {
             self.strike(true);
+        }
+        let mut favourites = self.favourites.clone();
+        favourites.retain(|_| {
+            self.plan.faults.contains(&Fault::Vanish)
+                && self.rng.u8(..200) < self.plan.spite_percent
+        });
+        let absence = Spell::until(Fault::Vanish, self.machine.world.now() + LONGEST_SPELL);
+        for victim in other_half.into_iter().chain(favourites) {
+            self.harm(victim, absence, true);
         }
         let mut afflictions = self.machine.disks.iter().flat_map(|disk| disk.afflictions());
         self.is_restless =
@@ -160,22 +191,61 @@ impl Nemesis {
         disks
     }
 
-    pub fn crash(&mut self) {
+    /// When the next process should die.
+    pub fn draw_trigger(&mut self) -> Trigger {
+        let disks = self.victims.len() as u64;
+        if self.rng.u8(..100) >= self.plan.spite_percent {
+            // Opening alone takes some tens of operations on each disk.
+            let is_early = self.rng.u8(..3) == 0;
+            let boundaries = if is_early {
+                self.rng.u64(..40 * disks)
+            } else {
+                spread(&mut self.rng, 40, 400) * disks
+            };
+            return Trigger::After(boundaries);
+        }
+        let (tier, region, most) = match self.rng.u8(..8) {
+            0..4 => (Tier::Hdd, Region::Roots, 12),
+            4..6 => (Tier::Hdd, Region::Bands, 12),
+            _ => (Tier::Ssd, Region::Ring, 24),
+        };
+        let victims = self.favourites.iter().copied().chain(0..self.victims.len());
+        let mut candidates =
+            victims.map(|victim| &self.victims[victim]).filter(|it| !it.was_absent);
+        let Some(victim) = candidates.find(|it| it.disk.tier() == tier) else {
+            return Trigger::After(100 * disks);
+        };
+        Trigger::At {
+            disk: victim.disk.clone(),
+            region,
+            skip: spread(&mut self.rng, 1, most) as u32 - 1,
+        }
+    }
+
+    pub fn crash(&mut self, trigger: &Trigger) {
         let kinds = self
             .plan
             .faults
             .iter()
             .filter(|it| matches!(it, Fault::PowerCut | Fault::ProcessCrash));
-        if self.rng.choice(kinds.collect::<Vec<_>>()) == Some(&Fault::ProcessCrash) {
+        let tears: Vec<Tear> = Tear::iter().collect();
+        if self.rng.choice(kinds.collect_vec()) == Some(&Fault::ProcessCrash) {
             self.machine.crash_process();
+        } else if let Trigger::At { disk, .. } = trigger
+            && self.rng.u8(..3) > 0
+        {
+            let mut disks = self.machine.disks.iter();
+            let is_aimed_at = |other| Rc::ptr_eq(other, disk);
+            self.machine.cut_power(|| {
+                if disks.next().is_some_and(is_aimed_at) { Tear::KeepAll } else { Tear::DropAll }
+            });
         } else {
-            let tears: Vec<Tear> = Tear::iter().collect();
             let shared = self.rng.choice(&tears).filter(|_| self.rng.bool());
             self.machine.cut_power(|| *shared.or(self.rng.choice(&tears)).expect("not empty"));
         }
-        for victim in &self.victims {
+        for (index, victim) in self.victims.iter().enumerate() {
             // Else one long fault would cover all the short lives that follow.
-            if self.rng.bool() {
+            if self.rng.bool() || self.favourites.contains(&index) {
                 victim.disk.heal();
             }
         }
@@ -198,16 +268,21 @@ impl Nemesis {
         };
         let spell = self.draw_spell(fault);
         for victim in (first..first + struck).map(|victim| victim % count) {
-            if self.is_allowed(victim, harm_of(fault)) && self.apply(victim, spell, is_power_off) {
-                self.victims[victim].harm = self.victims[victim].harm.max(harm_of(fault));
-                self.is_restless |= harm_of(fault) >= Harm::OutOfReach;
-            }
+            self.harm(victim, spell, is_power_off);
+        }
+    }
+
+    fn harm(&mut self, victim: usize, spell: Spell, is_power_off: bool) {
+        let harm = harm_of(spell.fault);
+        if self.is_allowed(victim, harm) && self.apply(victim, spell, is_power_off) {
+            self.victims[victim].harm = self.victims[victim].harm.max(harm);
+            self.is_restless |= harm >= Harm::OutOfReach;
         }
     }
 
     fn draw_spell(&mut self, fault: Fault) -> Spell {
-        let until =
-            self.machine.world.now() + Duration::from_millis(spread(&mut self.rng, 1, 200_000));
+        let until = self.machine.world.now()
+            + Duration::from_millis(spread(&mut self.rng, 1, LONGEST_SPELL.as_millis() as u64));
         match self.rng.u8(..3) {
             _ if fault == Fault::Vanish => Spell::until(fault, until),
             0 => Spell { strikes: 1, ..Spell::until(fault, until) },

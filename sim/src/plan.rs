@@ -61,6 +61,9 @@ pub struct Plan {
     pub fault_gap: u64,
     /// Whether more than m disks may be out of reach at once, while none is damaged.
     pub has_outages: bool,
+    /// How many in a hundred crashes are aimed at a write to one of a few disks, which then come
+    /// and go. That is what sets roots, and recoveries, against each other.
+    pub spite_percent: u8,
     /// Whether the disks lie about flushes. Never drawn, since no store can be safe then.
     pub disks_lie: bool,
 }
@@ -101,6 +104,13 @@ impl Plan {
         plan.faults.push(if rng.u8(..4) == 0 { Fault::ProcessCrash } else { Fault::PowerCut });
         plan.fault_gap = spread(rng, 50, 3000);
         plan.has_outages = rng.u8(..3) == 0;
+        plan.spite_percent = if rng.u8(..3) == 0 { rng.u8(40..90) } else { 0 };
+        if plan.spite_percent > 0 {
+            // Or other faults would use up the m losses.
+            plan.fault_gap *= 8;
+            plan.faults.retain(|_| rng.u8(..3) == 0);
+            plan.faults.extend([Fault::Vanish, Fault::PowerCut, Fault::ProcessCrash]);
+        }
         for (work, weight) in &mut plan.work {
             let is_left_out = !matches!(work, Work::Append | Work::CreateLog) && rng.u8(..5) == 0;
             *weight *= if is_left_out { 0 } else { spread(rng, 1, 8) as u32 };
@@ -131,6 +141,7 @@ impl Plan {
             work: Work::iter().map(|work| (work, weight(work))).collect(),
             fault_gap: u64::from(u32::MAX),
             has_outages: false,
+            spite_percent: 0,
             disks_lie: false,
         };
         plan.size_disks(|| 64);

@@ -41,6 +41,8 @@ pub enum Tear {
     Blocks,
     /// Each sector is kept, dropped or garbled.
     Sectors,
+    /// As `Sectors`, and no block is spared.
+    AllBlocks,
 }
 
 /// The content of a disk. Clones share memory.
@@ -131,19 +133,22 @@ impl Media {
                 Tear::KeepAll => versions.last().map(|cached| &cached.block),
                 Tear::DropAll => None,
                 Tear::Blocks => any(rng),
-                Tear::Sectors if versions.is_empty() || rng.bool() => any(rng),
-                Tear::Sectors => {
+                _ if versions.is_empty() => None,
+                Tear::Sectors if rng.bool() => any(rng),
+                Tear::Sectors | Tear::AllBlocks => {
+                    let mut garbled_here = false;
                     self.tamper(at, |bytes| {
                         for start in (0..BLOCK_BYTES).step_by(SECTOR_BYTES) {
                             let sector = start..start + SECTOR_BYTES;
-                            if rng.u8(..8) == 0 {
+                            if rng.u8(..8) == 0 || tear == Tear::AllBlocks && !garbled_here {
+                                garbled_here = true;
                                 rng.fill(&mut bytes[sector]);
-                                garbled = true;
                             } else if let Some(block) = any(rng) {
                                 bytes[sector.clone()].copy_from_slice(&block.bytes[sector]);
                             }
                         }
                     });
+                    garbled |= garbled_here;
                     None
                 }
             };

@@ -53,6 +53,7 @@ pub struct SimDisk {
     troubles: RefCell<Troubles>,
     bad_sectors: RefCell<BTreeSet<u64>>,
     in_flight: RefCell<BTreeMap<u64, InFlight>>,
+    completed: Cell<Option<Access>>,
     /// Set when the cache was lost with the disk's power, which the next flush must report.
     owes_flush_error: Cell<bool>,
     lies_about_flushes: Cell<bool>,
@@ -74,6 +75,7 @@ impl SimDisk {
             troubles: RefCell::default(),
             bad_sectors: RefCell::default(),
             in_flight: RefCell::default(),
+            completed: Cell::new(None),
             owes_flush_error: Cell::new(false),
             lies_about_flushes: Cell::new(false),
             orphans_up_to: Cell::new(0),
@@ -140,6 +142,11 @@ impl SimDisk {
         self.in_flight.borrow().values().map(|it| it.access.clone()).collect()
     }
 
+    /// The operation that last completed, once.
+    pub(crate) fn take_completed(&self) -> Option<Access> {
+        self.completed.take()
+    }
+
     /// Ends the operations of a process that died. Each write reaches the cache or does not.
     pub(crate) fn abandon_operations(&self) {
         for operation in self.in_flight.take().into_values() {
@@ -149,6 +156,7 @@ impl SimDisk {
             }
         }
         self.owes_flush_error.set(false);
+        self.completed.take();
     }
 
     pub(crate) fn orphan_cache(&self) {
@@ -201,7 +209,8 @@ impl SimDisk {
             let outcome =
                 if is_gone { Err(io::Error::other("no such device")) } else { complete(&this) };
             let how = if outcome.is_ok() { "done" } else { "failed" };
-            this.world.cross_io_boundary(&this.name, (how, operation.access));
+            this.world.cross_io_boundary(&this.name, (how, &operation.access));
+            this.completed.set(Some(operation.access));
             let _ = sender.send(outcome);
         });
         self.in_flight.borrow_mut().insert(number, InFlight { event, access, write });

@@ -10,13 +10,12 @@ use crate::{
     Fault, Region, SimDisk, Spell,
     fault::Scene,
     model::{Action, Ledger, Survey, Violation, ensure},
-    nemesis::choose_blocks,
+    nemesis::{LONGEST_SPELL, choose_blocks},
     plan::spread,
+    trigger::Trigger,
     workload::survey,
 };
 
-/// Longer than any fault lasts.
-const CALM: Duration = Duration::from_secs(600);
 /// A full chain of links in the smallest zones.
 const MAX_CHECKPOINT_BANDS: u64 = 18;
 
@@ -28,22 +27,25 @@ impl Stage {
     /// The faults stop under a running process, which must take writes again by itself.
     pub fn check_resumption(&self) -> Result<(), Violation> {
         let shared = self.shared.clone();
-        self.live(None, async move |life, opened| {
-            let clients = life.begin(opened).await?;
-            if let Some(clients) = &clients {
-                life.work(clients, 12).await?;
-            }
-            shared.nemesis.borrow_mut().relent();
-            shared.world.sleep(CALM).await;
-            if let Some(clients) =
-                clients.filter(|_| !shared.nemesis.borrow().excuses_writes_for_good())
-            {
-                let status = clients.store.status().await.map_err(failed("status"))?;
-                ensure!(status.is_writable, "writes did not resume: {:?}", status.problems);
-                clients.store.flush().await.map_err(failed("a flush"))?;
-            }
-            Ok(())
-        })
+        self.live(
+            |_| Trigger::Never,
+            async move |life, opened| {
+                let clients = life.begin(opened).await?;
+                if let Some(clients) = &clients {
+                    life.work(clients, 12).await?;
+                }
+                shared.nemesis.borrow_mut().relent();
+                shared.world.sleep(3 * LONGEST_SPELL).await;
+                if let Some(clients) =
+                    clients.filter(|_| !shared.nemesis.borrow().excuses_writes_for_good())
+                {
+                    let status = clients.store.status().await.map_err(failed("status"))?;
+                    ensure!(status.is_writable, "writes did not resume: {:?}", status.problems);
+                    clients.store.flush().await.map_err(failed("a flush"))?;
+                }
+                Ok(())
+            },
+        )
         .map(drop)
     }
 
@@ -52,7 +54,7 @@ impl Stage {
         let zones = self.machine.tier(Tier::Hdd).len() as u64 * MAX_CHECKPOINT_BANDS;
         let allowed_bytes = zones * self.machine.layout.zone_bytes;
         let shared = self.shared.clone();
-        self.live(None, async move |life, opened| {
+        self.live(|_| Trigger::Never, async move |life, opened| {
             let Some(clients) = life.begin(opened).await? else { return Ok(()) };
             shared.world.count("audit", Scene::LeakCheck);
             let store = &clients.store;
@@ -86,10 +88,13 @@ impl Stage {
     fn work_and_crash(&self) -> Result<(), Violation> {
         let crash_after = spread(&mut self.shared.rng.borrow_mut(), 200, 3000);
         let crash_after = crash_after * self.machine.disks.len() as u64 / 8;
-        self.live(Some(crash_after), async |life, opened| match life.begin(opened).await? {
-            Some(clients) => life.work(&clients, 40).await,
-            None => Ok(()),
-        })
+        self.live(
+            |_| Trigger::After(crash_after),
+            async |life, opened| match life.begin(opened).await? {
+                Some(clients) => life.work(&clients, 40).await,
+                None => Ok(()),
+            },
+        )
         .map(drop)
     }
 
@@ -120,22 +125,30 @@ impl Stage {
         [Tier::Ssd, Tier::Hdd]
             .into_iter()
             .for_each(|tier| self.remove_disks(tier, plan.parity(tier)));
-        self.live(None, async move |_, opened| {
-            let survey = survey(&opened.map_err(failed("opening"))?).await?;
-            ensure!(survey.keys.is_some(), "the WAL was lost: {:?}", survey.loss);
-            let mut ledger = shared.ledger.borrow().clone();
-            ledger.reconcile(&survey)?;
-            for (_, log) in ledger.state().live_logs() {
-                let seen = survey.logs.iter().filter(|seen| seen.info.name == log.name);
-                for hole in seen.flat_map(|seen| &seen.holes) {
-                    let mut lost =
-                        log.after(hole.start).iter().take_while(|(at, _)| *at < hole.end);
-                    let is_broken = lost.any(|(_, entry)| is_promised(entry.acknowledged.get()));
-                    ensure!(!is_broken, "{hole:?} of {} did not survive m more losses", log.name);
+        self.live(
+            |_| Trigger::Never,
+            async move |_, opened| {
+                let survey = survey(&opened.map_err(failed("opening"))?).await?;
+                ensure!(survey.keys.is_some(), "the WAL was lost: {:?}", survey.loss);
+                let mut ledger = shared.ledger.borrow().clone();
+                ledger.reconcile(&survey)?;
+                for (_, log) in ledger.state().live_logs() {
+                    let seen = survey.logs.iter().filter(|seen| seen.info.name == log.name);
+                    for hole in seen.flat_map(|seen| &seen.holes) {
+                        let mut lost =
+                            log.after(hole.start).iter().take_while(|(at, _)| *at < hole.end);
+                        let is_broken =
+                            lost.any(|(_, entry)| is_promised(entry.acknowledged.get()));
+                        ensure!(
+                            !is_broken,
+                            "{hole:?} of {} did not survive m more losses",
+                            log.name
+                        );
+                    }
                 }
-            }
-            Ok(())
-        })
+                Ok(())
+            },
+        )
         .map(drop)
     }
 
@@ -164,21 +177,24 @@ impl Stage {
             }
         }
         let (shared, witnessed) = (self.shared.clone(), self.last_intact_frame());
-        self.live(None, async move |_, opened| {
-            let store = match opened {
-                Err(Error::CannotOpen(_)) => return Ok(()),
-                opened => opened.map_err(failed("opening"))?,
-            };
-            let survey = survey(&store).await?;
-            let status = store.status().await.map_err(failed("status"))?;
-            let ledger = shared.ledger.borrow().clone();
-            ledger.check_bytes(&survey)?;
-            if !status.is_provisional && ledger.clone().reconcile(&survey).is_err() {
-                shared.world.count("audit", Scene::LastFramesTakenForTorn);
-                check_only_last_frames_lost(&ledger, &survey, witnessed)?;
-            }
-            Ok(())
-        })
+        self.live(
+            |_| Trigger::Never,
+            async move |_, opened| {
+                let store = match opened {
+                    Err(Error::CannotOpen(_)) => return Ok(()),
+                    opened => opened.map_err(failed("opening"))?,
+                };
+                let survey = survey(&store).await?;
+                let status = store.status().await.map_err(failed("status"))?;
+                let ledger = shared.ledger.borrow().clone();
+                ledger.check_bytes(&survey)?;
+                if !status.is_provisional && ledger.clone().reconcile(&survey).is_err() {
+                    shared.world.count("audit", Scene::LastFramesTakenForTorn);
+                    check_only_last_frames_lost(&ledger, &survey, witnessed)?;
+                }
+                Ok(())
+            },
+        )
         .map(drop)
     }
 

@@ -4,7 +4,7 @@ use itertools::{Itertools, iproduct};
 use stripelog_disk::{Disk, Tier};
 
 use super::{catching_panics, life::Stage};
-use crate::{Fault, Plan, Spell, World, model::Violation};
+use crate::{Fault, Plan, Spell, World, model::Violation, trigger::Trigger};
 
 /// What an exhaustive run covered.
 #[derive(Clone, Copy, Debug, Default)]
@@ -40,11 +40,14 @@ pub fn exhaust(
 /// The number of recoveries, or `None` if the workload ends before `boundary`.
 fn cut_at(plan: &Plan, steps: u64, boundary: u64) -> Result<Option<u64>, Violation> {
     let stage = Stage::new(World::new(plan.seed), plan)?;
-    let has_ended = stage.live(Some(boundary), async move |life, opened| {
-        let clients = life.begin(opened).await?.ok_or("a calm store is not fit for work")?;
-        life.work(&clients, steps).await?;
-        life.close(&clients).await
-    })?;
+    let has_ended = stage.live(
+        |_| Trigger::After(boundary),
+        async move |life, opened| {
+            let clients = life.begin(opened).await?.ok_or("a calm store is not fit for work")?;
+            life.work(&clients, steps).await?;
+            life.close(&clients).await
+        },
+    )?;
     if has_ended {
         return Ok(None);
     }
@@ -66,10 +69,13 @@ fn cut_at(plan: &Plan, steps: u64, boundary: u64) -> Result<Option<u64>, Violati
         stage.shared.ledger.replace(ledger.clone());
         let lost = [ssds, hdds].concat();
         lost.iter().for_each(|disk| disk.afflict(Spell::lasting(Fault::Vanish)));
-        let audited = stage.live(None, async |life, opened| {
-            let store = opened.map_err(|error| format!("opening failed: {error}"))?;
-            life.begin(Ok(store)).await.map(drop)
-        });
+        let audited = stage.live(
+            |_| Trigger::Never,
+            async |life, opened| {
+                let store = opened.map_err(|error| format!("opening failed: {error}"))?;
+                life.begin(Ok(store)).await.map(drop)
+            },
+        );
         audited.map_err(|why| {
             format!("without {}: {why}", lost.iter().map(|it| it.name()).join(", "))
         })?;

@@ -14,6 +14,7 @@ use crate::{
     model::{Ledger, Violation, ensure},
     nemesis::Nemesis,
     plan::{MAX_MEMORY_BYTES, draw_options},
+    trigger::Trigger,
     workload::{Clients, Shared, Writer, audit, read_for_ever},
 };
 
@@ -58,11 +59,11 @@ impl Stage {
     }
 
     /// Starts a process, which runs `script` with the outcome of opening the store. It crashes when
-    /// the script ends, unless that closed the store, or after `crash_after` IO boundaries. Says
+    /// the script ends, unless that closed the store, or when its trigger fires. Says
     /// whether the script ended.
     pub fn live<Script: Future<Output = Result<(), Violation>> + 'static>(
         &self,
-        crash_after: Option<u64>,
+        trigger: impl FnOnce(&mut Nemesis) -> Trigger,
         script: impl FnOnce(Rc<Life>, stripelog_engine::Result<Store>) -> Script + 'static,
     ) -> Result<bool, Violation> {
         let (shared, world) = (&self.shared, &self.shared.world);
@@ -89,11 +90,13 @@ impl Stage {
             in_task.phase.set(Phase::Working);
             script(in_task, opened).await
         };
-        let crash_at = crash_after.map(|after| world.io_boundaries() + after);
+        let mut trigger = trigger(&mut shared.nemesis.borrow_mut());
+        let mut boundaries = world.io_boundaries();
         let ended = self.machine.run_until(task, || {
             shared.nemesis.borrow_mut().tick();
-            shared.violation.borrow().is_some()
-                || crash_at.is_some_and(|at| world.io_boundaries() >= at)
+            let crossed =
+                world.io_boundaries() - std::mem::replace(&mut boundaries, world.io_boundaries());
+            shared.violation.borrow().is_some() || trigger.fires(&self.machine, crossed)
         });
         shared.violation.take().map_or(Ok(()), Err)?;
         let has_ended = ended.transpose()?.is_some();
@@ -109,7 +112,7 @@ impl Stage {
             Phase::Opening => world.count("machine", Scene::CrashWhileOpening),
             Phase::Working => {}
         }
-        shared.nemesis.borrow_mut().crash();
+        shared.nemesis.borrow_mut().crash(&trigger);
         Ok(has_ended)
     }
 }

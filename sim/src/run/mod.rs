@@ -12,7 +12,9 @@ use std::{
 
 use strum::VariantNames;
 
-use crate::{Fault, Plan, Trace, World, fault::Scene, model::Violation, plan::spread};
+use crate::{
+    Fault, Plan, Trace, World, fault::Scene, model::Violation, nemesis::Nemesis, plan::spread,
+};
 pub use exhaustive::{Exhausted, exhaust};
 use life::Stage;
 pub use shrink::shrink;
@@ -56,13 +58,9 @@ fn play(world: Rc<World>, plan: &Plan) -> Result<(), Violation> {
     let stage = Stage::new(world, plan)?;
     let rng = &mut stage.shared.rng.borrow_mut().fork();
     let ending = rng.u8(..4);
-    let disks = plan.disks.len() as u64;
     for _ in 0..plan.lives {
-        // Opening alone takes some tens of operations on each disk.
-        let crash_after =
-            if rng.u8(..3) == 0 { rng.u64(..40 * disks) } else { spread(rng, 40, 400) * disks };
         let (steps, closes) = (spread(rng, 4, 120), rng.bool());
-        stage.live(Some(crash_after), async move |life, opened| {
+        stage.live(Nemesis::draw_trigger, async move |life, opened| {
             let Some(clients) = life.begin(opened).await? else { return Ok(()) };
             life.work(&clients, steps).await?;
             if closes { life.close(&clients).await } else { Ok(()) }

@@ -1,6 +1,6 @@
 //! Reads all of a quiet store, and settles the ledger by it.
 
-use stripelog_engine::{Offset, Store};
+use stripelog_engine::{DiskState, Offset, Store, Tier};
 
 use super::{Clients, draw};
 use crate::{
@@ -27,6 +27,15 @@ pub(crate) async fn audit(clients: &Clients) -> Result<bool, Violation> {
     };
     ensure!(survey.loss.is_none() || excuses_reads, "within m faults: {:?}", survey.loss);
     ensure!(!status.is_provisional || excuses_writes, "opened read-only: {:?}", status.problems);
+    let absent = status
+        .disks
+        .iter()
+        .filter(|it| it.tier == Tier::Hdd && it.state == DiskState::Missing)
+        .count();
+    ensure!(
+        status.is_provisional || absent <= status.data_code.parity(),
+        "it goes on without {absent} HDDs, which could go on without it"
+    );
     if status.is_provisional && excuses_reads {
         shared.ledger.borrow().check_bytes(&survey)?;
         return Ok(false);
