@@ -142,7 +142,7 @@ impl Member {
     pub async fn read(&self, block: u64, blocks: usize) -> Result<Buffer, Fault> {
         let _slot = self.read_slots.acquire().await;
         if self.is_hung() {
-            return Err(self.last_fault());
+            return Err(self.fault_for("it has stopped answering".to_owned()));
         }
         let buffer = self.context.pool.take_blocks(blocks);
         let bytes = buffer.len() as u64;
@@ -195,26 +195,25 @@ impl Member {
     /// Takes a set-aside disk back if nothing is outstanding, it bears its label, and it can write
     /// and flush. Says whether it did.
     pub async fn check(&self) -> bool {
-        if self.is_hung() {
-            return false;
-        }
-        let (disk, pool) = (self.disk.clone(), self.context.pool.clone());
-        let expected = self.label;
-        let trial = async move {
-            if Label::read(&*disk, &pool).await?.ok() != Some(expected) {
-                return Err(io::Error::other("it no longer bears its label"));
-            }
-            let mut zeros = pool.take_blocks(1);
-            zeros.fill(0);
-            disk.write(SCRATCH_BLOCK, zeros.freeze(), Durability::Cached).await?;
-            disk.flush().await
-        };
-        let passed = self.watch(trial.boxed_local()).await.is_ok() && !self.is_hung();
+        let passed = !self.is_hung() && self.pass_trial().await.unwrap_or(false) && !self.is_hung();
         if passed {
             tracing::warn!("{} passed its check and is back in use", self.name());
             self.set_aside.set(false);
         }
         passed
+    }
+
+    async fn pass_trial(&self) -> io::Result<bool> {
+        let (disk, pool) = (self.disk.clone(), self.context.pool.clone());
+        let label = async move { Label::read(&*disk, &pool).await };
+        if self.watch(label.boxed_local()).await?.ok() != Some(self.label) {
+            return Ok(false);
+        }
+        let mut zeros = self.context.pool.take_blocks(1);
+        zeros.fill(0);
+        self.watch(self.disk.write(SCRATCH_BLOCK, zeros.freeze(), Durability::Cached)).await?;
+        self.watch(self.disk.flush()).await?;
+        Ok(true)
     }
 
     async fn send(
