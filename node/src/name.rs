@@ -4,30 +4,43 @@ use std::{fmt, str::FromStr};
 
 use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
-use stripelog_engine::{Error, Log, Store};
+use stripelog_engine::{Error, Log, Store, check_name};
 
 const MAX_TOPIC_CHARS: usize = 249;
 
-/// A log, as the user named it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// A log that the command line may make.
+#[derive(Clone, Debug)]
 pub struct LogName {
     topic: String,
     partition: Option<u32>,
 }
 
-impl LogName {
-    /// Opens a log that exists. A plain name also finds a log that a library user made under it.
+/// A log that should exist. Library users can give logs any name, and those must be reachable too.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ExistingName(String);
+
+impl ExistingName {
     pub async fn open(&self, store: &Store) -> Result<Log> {
-        let mut opened = store.open_log(&self.to_string()).await;
-        if self.partition.is_none() && matches!(opened, Err(Error::NoSuchLog(_))) {
-            opened = store.open_log(&self.topic).await;
-        }
-        match opened {
-            Err(Error::NoSuchLog(_)) => {
-                bail!("there is no log named \"{self}\"; `stripelog logs` lists those there are")
+        let as_topic = self.0.parse::<LogName>().map(|name| name.to_string());
+        for name in as_topic.iter().chain([&self.0]) {
+            match store.open_log(name).await {
+                Err(Error::NoSuchLog(_)) => {}
+                opened => return Ok(opened?),
             }
-            opened => Ok(opened?),
         }
+        let hint = "`stripelog logs` lists those there are";
+        match as_topic {
+            Ok(name) => bail!("there is no log named {name:?}; {hint}"),
+            Err(problem) => bail!("there is no log named {:?}, and {problem}; {hint}", self.0),
+        }
+    }
+}
+
+impl FromStr for ExistingName {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        check_name(name).map(|()| Self(name.to_owned()))
     }
 }
 

@@ -74,3 +74,15 @@ fn what_the_library_wrote_prints_as_a_line_a_record() {
     assert!(read.stderr.contains("--from 3"), "{}", read.stderr);
     assert_eq!(store.run("read s plain --from 3").text(), "four\n");
 }
+
+#[test]
+fn any_log_that_is_listed_can_be_read_and_deleted() {
+    let store = Store::tiny();
+    let library = stripelog_engine::Store::open(store.path("s")).wait().unwrap();
+    library.log("audit/zürich").wait().unwrap().append("one").wait().unwrap();
+    library.close().wait().unwrap();
+
+    assert_eq!(store.run("read s audit/zürich").text(), "one\n");
+    store.run("delete s audit/zürich").ok();
+    store.run("read s audit/zürich").fails(1, &["no log named", "partition number"]);
+}

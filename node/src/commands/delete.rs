@@ -4,7 +4,7 @@ use anyhow::Result;
 use stripelog_engine::Wait;
 
 use super::Global;
-use crate::{name::LogName, terminal};
+use crate::{name::ExistingName, terminal};
 
 /// Delete a log and all its records, for good
 #[derive(clap::Args)]
@@ -12,7 +12,7 @@ pub struct Args {
     /// The store's folder
     store: PathBuf,
     /// NAME or NAME/PARTITION
-    log: LogName,
+    log: ExistingName,
 }
 
 impl Args {

@@ -7,7 +7,7 @@ use rustix::fs::FileType;
 
 use super::Global;
 use crate::{
-    name::LogName,
+    name::ExistingName,
     query::{Cursor, Part, Query, Selection},
     shutdown, terminal, units,
 };
@@ -18,7 +18,7 @@ pub struct Args {
     /// The store's folder
     store: PathBuf,
     /// NAME or NAME/PARTITION
-    log: LogName,
+    log: ExistingName,
     /// Begin at this offset; the first record ever is 0 [default: the log's start]
     #[arg(long, value_name = "OFFSET", allow_negative_numbers = true)]
     from: Option<u64>,

@@ -4,7 +4,7 @@ use anyhow::Result;
 use stripelog_engine::{Offset, Wait};
 
 use super::Global;
-use crate::{name::LogName, terminal};
+use crate::{name::ExistingName, terminal};
 
 /// Give up a log's oldest records, for good
 #[derive(clap::Args)]
@@ -12,7 +12,7 @@ pub struct Args {
     /// The store's folder
     store: PathBuf,
     /// NAME or NAME/PARTITION
-    log: LogName,
+    log: ExistingName,
     /// The first offset to keep
     #[arg(long, value_name = "OFFSET", allow_negative_numbers = true)]
     before: u64,

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, to_value};
 use stripelog_engine::{Error, Folder, Store};
 
-use crate::name::LogName;
+use crate::name::ExistingName;
 pub use report::{Report, health_warning};
 pub use selection::{Cursor, Selection};
 
@@ -19,7 +19,7 @@ pub enum Query {
     /// Gives a [`Report`].
     Status,
     /// Sends records, and gives `()`.
-    Read(LogName, Selection),
+    Read(ExistingName, Selection),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
