@@ -9,6 +9,7 @@ use std::{
 
 use async_lock::Semaphore;
 use bytes::Bytes;
+use event_listener::Event;
 use futures_util::{
     FutureExt,
     future::{Either, LocalBoxFuture, select},
@@ -68,6 +69,8 @@ pub struct Member {
     last_fault: RefCell<String>,
     /// Timed-out operations. One may yet land, so nothing else is sent until all have ended.
     overdue: RefCell<Vec<LocalBoxFuture<'static, ()>>>,
+    /// Once one operation has timed out, the others are not waited for either.
+    hung: Event,
     read_slots: Semaphore,
     write_slots: Semaphore,
     flush_slot: Semaphore,
@@ -86,6 +89,7 @@ impl Member {
             faults: Cell::new(0),
             last_fault: RefCell::default(),
             overdue: RefCell::default(),
+            hung: Event::new(),
             read_slots: Semaphore::new(READS_IN_FLIGHT),
             write_slots: Semaphore::new(WRITES_IN_FLIGHT),
             flush_slot: Semaphore::new(1),
@@ -236,9 +240,11 @@ impl Member {
 
     async fn watch<T: 'static>(&self, io: Io<T>) -> io::Result<T> {
         let host = &self.context.host;
-        let outcome = match select(io, host.sleep_until(host.now() + self.timeout)).await {
+        let patience = select(host.sleep_until(host.now() + self.timeout), self.hung.listen());
+        let outcome = match select(io, patience).await {
             Either::Left((outcome, _)) => outcome,
-            Either::Right(((), io)) => {
+            Either::Right((_, io)) => {
+                self.hung.notify(usize::MAX);
                 self.overdue.borrow_mut().push(io.map(drop).boxed_local());
                 let cause = format!("no answer in {:?}", self.timeout);
                 self.set_aside(cause.clone());

@@ -65,7 +65,8 @@ pub enum Error {
     #[error("the store is closed")]
     Closed,
     /// The commit was under way when the disks or the engine failed. **It may or may not be
-    /// durable.** Retry it with a condition on the log's end, or read to find out.
+    /// durable.** Retry it with a condition on the log's end. A read tells only once the store
+    /// has taken another write, or has been opened again.
     #[error("the write may or may not have been stored: {0}")]
     OutcomeUnknown(String),
 

@@ -137,7 +137,7 @@ impl Layout {
             if zones > MAX_ZONES {
                 return invalid("the HDDs differ too much in size; leave out the smallest".into());
             }
-            Ok(DiskRecord { id, is_hdd, ring_blocks, zones: zones as u32, active: true })
+            Ok(DiskRecord { id, is_hdd, ring_blocks, zones: zones as u32 })
         });
         Ok(Root {
             codec: CODEC,

@@ -13,14 +13,15 @@ const MIN_MEMORY_BYTES: usize = 256 << 10;
 #[non_exhaustive]
 pub struct Options {
     /// The budget for buffers, caches and metadata. Default 256 MiB, at least 256 KiB. Below about
-    /// 150 MiB, stripes get shorter.
+    /// 200 MiB, stripes get shorter.
     pub memory_bytes: usize,
     /// A flush starts when the buffer holds this much. Default, and at most: 3/16 of the budget.
     pub flush_bytes: usize,
-    /// A flush starts when a commit has waited this long for one. It bounds what is lost if every
-    /// SSD dies at once. Default 30 s.
+    /// A flush starts when a commit has waited this long for one. With the time that flushes
+    /// take, it bounds what is lost if every SSD dies at once. Default 30 s.
     pub flush_age: Duration,
-    /// A commit whose entries reach this length goes straight to the HDDs. Default, and at most:
+    /// A commit with an entry of this length goes straight to the HDDs, as does one too
+    /// long for the WAL. Default, and at most:
     /// a full stripe.
     pub bypass_bytes: usize,
     /// The most that one stripe puts on one disk. Default 1 MiB.
@@ -28,7 +29,7 @@ pub struct Options {
     /// Entries are indexed in chunks of up to this length, the least that a read fetches.
     /// Default 256 KiB.
     pub chunk_bytes: usize,
-    /// How many chunks or pages an index page lists. Default 32, at least 2.
+    /// How many chunks or pages an index page lists. Default 32, from 2 to 1,024.
     pub index_fanout: usize,
     /// A disk that takes longer over one operation is set aside. Default 30 s.
     pub io_timeout: Duration,
@@ -58,8 +59,8 @@ impl Options {
         let years = Duration::from_secs(10 * 365 * 86_400);
         let problem = if self.memory_bytes < MIN_MEMORY_BYTES {
             format!("the memory budget must be at least {}", ByteSize(MIN_MEMORY_BYTES as u64))
-        } else if self.index_fanout < 2 {
-            "the index fanout must be at least 2".to_owned()
+        } else if !(2..=1024).contains(&self.index_fanout) {
+            "the index fanout must be from 2 to 1024".to_owned()
         } else if self.io_timeout.is_zero() || self.recheck_after.is_zero() {
             "the IO timeout and the recheck interval must be longer than zero".to_owned()
         } else if self.flush_age.max(self.io_timeout).max(self.recheck_after) > years {
@@ -85,12 +86,12 @@ impl Options {
 
     /// For all the stripes that are being written.
     pub(crate) fn stripes_bytes(&self) -> usize {
-        self.sixteenths(4)
+        self.sixteenths(3)
     }
 
     /// For the catalog and the band table.
     pub(crate) fn metadata_bytes(&self) -> usize {
-        self.sixteenths(3)
+        self.sixteenths(4)
     }
 
     pub(crate) fn cache_bytes(&self) -> usize {

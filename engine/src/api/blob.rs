@@ -46,7 +46,7 @@ pub(super) fn appends(
 }
 
 /// Writes a blob as a stream. Nobody sees the blob until it is finished, and it is discarded if
-/// this is dropped or the process ends first.
+/// this is dropped, the store stops taking writes, or the process ends first.
 pub struct BlobWriter {
     link: Arc<Link>,
     lane: Arc<Lane>,
@@ -60,7 +60,7 @@ pub struct BlobWriter {
 impl BlobWriter {
     pub(super) fn new(link: Arc<Link>) -> Self {
         Self {
-            lane: Lane::new(link.inbox.new_log_id(), "an unfinished blob".to_owned()),
+            lane: Lane::new(link.inbox.new_log_id(), Role::Staged, "an unfinished blob".to_owned()),
             link,
             is_staged: false,
             sent: Offset(0),

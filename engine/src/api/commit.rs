@@ -8,7 +8,7 @@ use super::{BlobWriter, Link, Log, Pending, blob};
 use crate::{
     Error, Result,
     commit::{Change, Changes, Lane, Outputs},
-    format::{KeyChange, NewEntry, Offset},
+    format::{KeyChange, NewEntry, Offset, Role},
 };
 
 /// Changes to logs, keys and blobs that take effect together or not at all, in the order given.
@@ -91,7 +91,11 @@ impl Commit {
         let (id, data) = (self.link.inbox.new_log_id(), data.into());
         let len = data.len() as u64;
         self.changes.push(Change::StageBlob(id));
-        self.changes.extend(blob::appends(&Lane::new(id, name.to_owned()), Offset(0), data));
+        self.changes.extend(blob::appends(
+            &Lane::new(id, Role::Staged, name.to_owned()),
+            Offset(0),
+            data,
+        ));
         self.with(Change::NameBlob { id, name: name.to_owned(), len })
     }
 

@@ -63,7 +63,7 @@ pub struct Log {
 
 impl Log {
     pub(super) fn new(link: Arc<Link>, id: LogId, name: &str) -> Self {
-        Self { link, lane: Lane::new(id, name.to_owned()) }
+        Self { link, lane: Lane::new(id, Role::Log, name.to_owned()) }
     }
 
     /// Its name.
@@ -75,7 +75,9 @@ impl Log {
     ///
     /// The entry takes its place in the order now, so many can be in flight. If one fails, those
     /// sent after it through this handle or its clones fail too, with [`Error::Aborted`], until
-    /// one of the errors has been seen or its future dropped. So the log never has a gap.
+    /// one of those futures has given its error or been dropped. So a caller that sends and awaits
+    /// in one place leaves no gap. Where another thread does the awaiting, or nobody does, use
+    /// [`Log::append_at`], which needs no such timing.
     pub fn append(&self, entry: impl Into<NewEntry>) -> Pending<Offset> {
         self.link.submit(smallvec![self.appending(entry, None)], |outputs| Offset(outputs[0]))
     }

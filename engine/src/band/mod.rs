@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use stripelog_ec::block::{self, BLOCK_BYTES, Identity, PAYLOAD_BYTES, Tag};
 
-use crate::{Options, format::BandRecord, members::Members, space::Space};
+use crate::{Options, format::Extent, members::Members, space::Space};
 pub(crate) use reader::Unreadable;
 
 /// Stripes that one write keeps in flight: one on the disks while the next is encoded.
@@ -36,13 +36,14 @@ impl Bands {
     }
 
     /// The identity and the tag of a block. The tag repeats part of the identity, so that telling
-    /// a stale block from a fresh one does not rest on the checksum alone.
-    fn describe(&self, band: &BandRecord, shard: usize, row: u32) -> (Identity, Tag) {
-        let epoch = band.epoch_of(row).map_or(0, |epoch| epoch.0);
-        let identity = self.members.context.identity(block::Kind::Band, epoch, band.id, row.into());
+    /// a stale block from a fresh one does not rest on the checksum alone, and so that a row can be
+    /// checked without the index.
+    fn describe(&self, run: &Extent, shard: usize, row: u32) -> (Identity, Tag) {
+        let identity =
+            self.members.context.identity(block::Kind::Band, run.epoch, run.band, row.into());
         let mut tag = Tag::default();
-        tag[..8].copy_from_slice(&band.id.to_le_bytes());
-        tag[8..].copy_from_slice(&(epoch as u32).to_le_bytes());
+        tag[..8].copy_from_slice(&run.epoch.to_le_bytes());
+        tag[8..].copy_from_slice(&(run.band as u32).to_le_bytes());
         (Identity { shard: shard as u8, ..identity }, tag)
     }
 }

@@ -29,6 +29,7 @@ pub(crate) struct Unreadable(pub String);
 /// Bytes that lie together in one shard.
 struct Slice {
     band: Rc<BandRecord>,
+    run: Extent,
     code: Code,
     shard: usize,
     rows: Range<u32>,
@@ -102,6 +103,7 @@ impl Bands {
             let rows = within / PAYLOAD_BYTES..(within + len).div_ceil(PAYLOAD_BYTES);
             slices.push(Slice {
                 band: band.clone(),
+                run: extent,
                 code,
                 shard: (nth_shard % data) as usize,
                 rows: top + rows.start as u32..top + rows.end as u32,
@@ -114,7 +116,7 @@ impl Bands {
     }
 
     async fn read_slice(&self, slice: &Slice, out: &mut [u8]) -> Result<(), Unreadable> {
-        let read = self.read_blocks(&slice.band, slice.shard, slice.rows.clone()).await;
+        let read = self.read_blocks(slice, slice.shard, slice.rows.clone()).await;
         let mut blocks = read.unwrap_or_else(|_| Blocks {
             buffer: self.members.context.pool.take_blocks(slice.rows.len()),
             intact: vec![false; slice.rows.len()],
@@ -135,7 +137,7 @@ impl Bands {
 
     async fn read_blocks(
         &self,
-        band: &BandRecord,
+        Slice { band, run, .. }: &Slice,
         shard: usize,
         rows: Range<u32>,
     ) -> Result<Blocks, String> {
@@ -145,7 +147,7 @@ impl Bands {
         let buffer = hdd.read(start + u64::from(rows.start), rows.len()).await;
         let buffer = buffer.map_err(|fault| fault.to_string())?;
         let is_intact = |(row, block): (u32, &[u8])| {
-            let (identity, tag) = self.describe(band, shard, row);
+            let (identity, tag) = self.describe(run, shard, row);
             block::verify(block, &identity) == Some(tag)
         };
         let intact: Vec<bool> = rows.zip(buffer.chunks(BLOCK_BYTES)).map(is_intact).collect();
@@ -189,8 +191,7 @@ impl Bands {
                     troubles.join("; "),
                 )));
             }
-            let reads =
-                shards.iter().map(|&shard| self.read_blocks(&slice.band, shard, rows.clone()));
+            let reads = shards.iter().map(|&shard| self.read_blocks(slice, shard, rows.clone()));
             for (&shard, read) in shards.iter().zip(join_all(reads).await) {
                 match read {
                     Ok(blocks) => {

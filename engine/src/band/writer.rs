@@ -15,7 +15,7 @@ use stripelog_ec::{Grid, block::PAYLOAD_BYTES};
 use super::{Bands, STRIPES_PER_WRITE};
 use crate::{
     Error, Result,
-    format::BandRecord,
+    format::{BandRecord, Extent},
     space::{Allocation, Kind, NoSpace},
 };
 
@@ -24,6 +24,7 @@ const BYTES_BETWEEN_YIELDS: usize = 512 << 10;
 
 struct Stripe {
     band: Rc<BandRecord>,
+    run: Extent,
     row: u32,
     grid: Grid,
     filled: usize,
@@ -109,7 +110,7 @@ impl Bands {
             for (index, at) in (0..).zip((0..run.len as usize).step_by(grid.capacity())) {
                 let filled = grid.capacity().min(run.len as usize - at);
                 let row = run.row + index * run.stripe_rows;
-                stripes.push(Stripe { band: band.clone(), row, grid, filled });
+                stripes.push(Stripe { band: band.clone(), run: *run, row, grid, filled });
             }
         }
         stripes
@@ -139,7 +140,7 @@ impl Bands {
                 yield_now().await;
             }
             grid.seal(&mut buffer, first..grid.rows.min(first + step), |shard, row| {
-                self.describe(&stripe.band, shard, stripe.row + row as u32)
+                self.describe(&stripe.run, shard, stripe.row + row as u32)
             });
         }
         buffer.freeze()

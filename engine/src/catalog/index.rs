@@ -57,6 +57,16 @@ impl Index {
         self.pieces.push_back(piece);
     }
 
+    /// Notes that a segment ends at `end`, unless all of it was trimmed before it was flushed.
+    pub fn seal(&mut self, end: Offset) {
+        let last = self.position(end).checked_sub(1).map(|last| &mut self.pieces[last]);
+        if let Some(piece) = last.filter(|piece| piece.end() == end && !piece.ends_segment) {
+            piece.ends_segment = true;
+            let start = piece.start();
+            self.note_unsaved(start);
+        }
+    }
+
     pub fn release(&mut self, up_to: Offset, entry_bytes: u64) {
         self.released = up_to;
         self.held_bytes = self.held_bytes.saturating_sub(entry_bytes);
@@ -65,17 +75,17 @@ impl Index {
 
     /// The runs of pieces that should each become a page: all of a sealed segment, or `fanout` of
     /// one height in the open one.
-    pub fn folds(&mut self, seals: &VecDeque<Offset>, fanout: usize) -> Vec<Vec<Piece>> {
+    pub fn folds(&mut self, fanout: usize) -> Vec<Vec<Piece>> {
         let mut runs: Vec<Range<usize>> = Vec::new();
         let mut next = self.position(self.folded_to);
-        let end = self.end().unwrap_or_default();
-        let unfolded = seals.range(seals.partition_point(|&seal| seal <= self.folded_to)..);
-        for &seal in unfolded.take_while(|&&seal| seal <= end) {
-            let segment = std::mem::replace(&mut next, self.position(seal))..next;
+        for (last, piece) in
+            self.pieces.iter().enumerate().skip(next).filter(|(_, it)| it.ends_segment)
+        {
+            let segment = std::mem::replace(&mut next, last + 1)..next;
             if segment.len() > 1 {
                 runs.push(segment);
             } else if runs.is_empty() {
-                self.folded_to = seal;
+                self.folded_to = piece.end();
             }
         }
         while next + fanout <= self.pieces.len() {

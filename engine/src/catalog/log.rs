@@ -9,7 +9,7 @@ use crate::format::{LogChange, LogId, MAX_COUNT, Malformed, Offset, Piece, Role}
 
 /// What things take in memory, roughly. Each is also more than it takes in a checkpoint.
 const LOG_BYTES: usize = 384;
-const PIECE_BYTES: usize = 160;
+const PIECE_BYTES: usize = 176;
 const SEAL_BYTES: usize = 16;
 
 pub(crate) struct Log {

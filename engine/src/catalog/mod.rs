@@ -5,6 +5,7 @@ mod index;
 mod keys;
 mod log;
 mod logs;
+mod reclaims;
 
 use std::{collections::BTreeSet, rc::Rc};
 
@@ -18,6 +19,7 @@ pub(crate) use index::Index;
 pub(crate) use keys::{KEY_BYTES, Keys};
 pub(crate) use log::Log;
 pub(crate) use logs::Logs;
+pub(crate) use reclaims::{Reclaims, Turn};
 
 const UNKNOWN_LOG: Malformed = Malformed("reference to a log");
 
@@ -33,6 +35,7 @@ pub(crate) struct FrozenLog {
     pub id: LogId,
     pub entries: Rc<Vec<Buffered>>,
     pub unneeded_to: Offset,
+    /// Those that its index may not know.
     pub seals: Vec<Offset>,
 }
 
@@ -49,15 +52,13 @@ pub(crate) struct Reclaim {
 pub(crate) struct Catalog {
     pub logs: Logs,
     pub keys: Keys,
+    pub reclaims: Reclaims,
     segment_bytes: u64,
     next_log: u64,
     clock: Timestamp,
     changed_logs: Vec<LogId>,
     frozen_logs: BTreeSet<LogId>,
     changed_indexes: BTreeSet<LogId>,
-    reclaimable: BTreeSet<LogId>,
-    /// Whether `reclaimable` has work that has not just been tried and failed.
-    reclaim_due: bool,
     fresh: Load,
     frozen: Load,
 }
@@ -86,7 +87,7 @@ impl Catalog {
 
     /// Whether a checkpoint would have something to do.
     pub fn has_changes(&self) -> bool {
-        self.reclaim_due
+        !self.reclaims.is_empty()
             || self.keys.has_changes()
             || !(self.changed_logs.is_empty() && self.frozen_logs.is_empty())
     }
@@ -164,12 +165,11 @@ impl Catalog {
     fn note_reclaimable(&mut self, id: LogId) {
         let log = self.logs.get(id);
         if log.is_some_and(|log| log.is_dead() || log.index.released() < log.unneeded_to()) {
-            self.reclaimable.insert(id);
-            self.reclaim_due = true;
+            self.reclaims.add(id);
         }
     }
 
-    /// Deletes the blobs that an earlier process left unfinished. Says whether there were any.
+    /// Deletes the unfinished blobs, at a time when no commit is on its way to the WAL. Says whether there were any.
     pub fn delete_staged(&mut self) -> bool {
         let mut staged = self.logs.ids();
         staged.retain(|&id| self.logs.get(id).is_some_and(|log| log.role == Role::Staged));
@@ -188,14 +188,14 @@ impl Catalog {
     pub fn let_go(&mut self, id: LogId) -> bool {
         self.logs.edit(id, |log| log.holds -= 1);
         self.note_reclaimable(id);
-        self.reclaimable.contains(&id)
+        self.logs.get(id).is_some_and(Log::is_dead)
     }
 
     /// Freezes the buffer, and describes what commits changed since the last freeze, or all.
     pub fn freeze(&mut self, all: bool) -> Freeze {
         self.frozen = self.frozen + std::mem::take(&mut self.fresh);
         self.frozen_logs.extend(self.changed_logs.drain(..));
-        self.reclaim_due = false;
+
         let described =
             if all { self.logs.ids() } else { self.frozen_logs.iter().copied().collect() };
         let changes = described.into_iter();
@@ -211,8 +211,8 @@ impl Catalog {
         let logs = self.frozen_logs.iter().filter_map(|&id| {
             self.logs.edit(id, |log| {
                 let entries = log.buffer.freeze();
-                let first_end = entries.first().map_or(log.end, Buffered::end);
-                let seals = log.seals.range(log.seals.partition_point(|&seal| seal < first_end)..);
+                let indexed_to = log.index.end().unwrap_or_default();
+                let seals = log.seals.range(log.seals.partition_point(|&seal| seal < indexed_to)..);
                 FrozenLog {
                     id,
                     entries,
@@ -222,7 +222,7 @@ impl Catalog {
             })
         });
         let logs = logs.collect();
-        let reclaims = self.reclaimable.iter().filter_map(|&id| {
+        let reclaims = self.reclaims.queued().filter_map(|id| {
             let log = self.logs.get(id)?;
             Some(Reclaim { id, up_to: log.unneeded_to(), is_dead: log.is_dead() })
         });
@@ -230,9 +230,12 @@ impl Catalog {
     }
 
     /// Replaces all frozen entries with the pieces that a flush made of them.
-    pub fn install(&mut self, pieces: impl Iterator<Item = (LogId, Piece)>) {
+    pub fn install(&mut self, pieces: impl Iterator<Item = (LogId, Piece)>, logs: &[FrozenLog]) {
         for (id, piece) in pieces {
             self.edit_index(id, |index| index.push(piece));
+        }
+        for log in logs.iter().filter(|log| !log.seals.is_empty()) {
+            self.edit_index(log.id, |index| log.seals.iter().for_each(|&seal| index.seal(seal)));
         }
         for id in std::mem::take(&mut self.frozen_logs) {
             self.logs.edit(id, |log| log.buffer.drop_frozen());
@@ -247,18 +250,13 @@ impl Catalog {
 
     /// Notes that a reclaim has released all that it was to. Says whether the log is gone.
     pub fn finish_reclaim(&mut self, reclaim: Reclaim) -> bool {
-        self.reclaimable.remove(&reclaim.id);
+        self.reclaims.remove(reclaim.id);
         if reclaim.is_dead {
             self.logs.remove(reclaim.id);
         } else {
             self.note_reclaimable(reclaim.id);
         }
         reclaim.is_dead
-    }
-
-    /// Makes the reclaims that stopped early a reason for another checkpoint.
-    pub fn retry_reclaims(&mut self) {
-        self.reclaim_due |= !self.reclaimable.is_empty();
     }
 
     /// What checkpoints changed in indexes since the last call, or all that the indexes hold.

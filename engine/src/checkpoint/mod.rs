@@ -11,14 +11,14 @@ mod reclaim;
 use std::{cell::RefCell, rc::Rc};
 
 use futures_util::future::join_all;
-use stripelog_disk::{DiskId, Tier};
+use stripelog_disk::Tier;
 use stripelog_wal::{Position, Stream};
 
 use crate::{
     Options, Result,
     band::Bands,
     catalog::{Catalog, Freeze, FrozenLog},
-    format::{Delta, DiskRecord, LogId, Root, WalRecord},
+    format::{Delta, LogId, Root, WalRecord},
     mark::Mark,
     members::{Members, Roots},
     read::Reads,
@@ -27,9 +27,6 @@ use crate::{
 use chain::Chain;
 pub(crate) use chain::restore;
 
-/// The fanout when resident indexes threaten their share of memory.
-const FRUGAL_FANOUT: usize = 4;
-
 pub(crate) struct Checkpointer {
     bands: Rc<Bands>,
     reads: Rc<Reads>,
@@ -37,18 +34,16 @@ pub(crate) struct Checkpointer {
     options: Options,
     roots: Roots,
     chain: Chain,
-    /// The HDDs that the open bands and the chain were placed on.
-    hdds: Vec<DiskId>,
     /// Set while the chain lacks changes that the catalog no longer lists, or lacks parity.
     must_rewrite: bool,
     /// Of the bands under buffered entries that bypassed the WAL.
     pins: Vec<Pin>,
     has_backlog: bool,
+    /// The fanout that every index has been folded to.
+    fanout: usize,
+    /// How many pages the last checkpoint wrote.
+    folded_pages: usize,
     has_epoch: bool,
-}
-
-fn active_hdds(disks: &[DiskRecord]) -> Vec<DiskId> {
-    disks.iter().filter(|disk| disk.is_hdd && disk.active).map(DiskRecord::id).collect()
 }
 
 impl Checkpointer {
@@ -65,7 +60,9 @@ impl Checkpointer {
         }
         Self {
             chain: Chain { links: roots.latest().chain.clone() },
-            hdds: active_hdds(&roots.latest().disks),
+
+            fanout: options.index_fanout,
+            folded_pages: 0,
             bands,
             reads,
             catalog,
@@ -89,9 +86,13 @@ impl Checkpointer {
 
     /// Whether a checkpoint would write or free anything.
     pub fn has_work(&self) -> bool {
+        self.needs_link() || self.bands.space.table().has_unused()
+    }
+
+    fn needs_link(&self) -> bool {
         self.must_rewrite
             || self.catalog.borrow().has_changes()
-            || self.bands.space.table().has_unused()
+            || self.affordable_fanout() < self.fanout
     }
 
     /// Whether the last checkpoint left space to reclaim for the next.
@@ -127,11 +128,9 @@ impl Checkpointer {
         }
         self.has_epoch = false;
         self.roots.reserve(&self.bands.members).await?;
-        let hdds = active_hdds(&self.members().records());
-        // What is written from now on must not depend on metadata that is short of parity.
-        let changed = std::mem::replace(&mut self.hdds, hdds) != self.hdds;
-        self.must_rewrite |= changed;
-        self.bands.space.table().begin_epoch(self.roots.epoch(), changed);
+        self.must_rewrite |= self.bands.space.table().begin_epoch(self.roots.epoch());
+        // Disks that are back may have the pages that a reclaim lacked.
+        self.catalog.borrow_mut().reclaims.retry();
         self.has_epoch = true;
         Ok(())
     }
@@ -151,7 +150,7 @@ impl Checkpointer {
         self.must_rewrite = true;
         let Freeze { logs, .. } = self.catalog.borrow_mut().freeze(false);
         let ids = self.flush(logs).await?;
-        fold::fold(&self.bands, &self.catalog, ids, self.fanout()).await
+        self.fold(ids).await
     }
 
     /// Checkpoints, and names a new stream, in this epoch, as the WAL.
@@ -169,13 +168,12 @@ impl Checkpointer {
         wal: Option<WalRecord>,
         on_flushed: impl FnOnce(),
     ) -> Result<()> {
-        if self.must_rewrite || self.catalog.borrow().has_changes() {
+        if self.needs_link() {
             let written = self.write_link(on_flushed).await;
             written.inspect_err(|_| self.members().context.mark(Mark::CheckpointFailed))?;
         }
         let context = &self.members().context;
         let mut root = Root {
-            disks: self.members().records(),
             wal,
             chain: self.chain.links.clone(),
             ssd_traffic: context.traffic(Tier::Ssd),
@@ -191,18 +189,21 @@ impl Checkpointer {
     async fn write_link(&mut self, on_flushed: impl FnOnce()) -> Result<()> {
         let is_whole = self.must_rewrite || self.chain.is_long() || self.is_short_of_space();
         self.must_rewrite = true;
+        let round = self.catalog.borrow().reclaims.next_turn();
         let Freeze { delta, logs, reclaims } = self.catalog.borrow_mut().freeze(is_whole);
         let ids = self.flush(logs).await?;
         on_flushed();
 
-        let fanout = self.fanout();
-        let reclaimed =
-            reclaim::reclaim(&self.bands, &self.reads, &self.catalog, reclaims, fanout).await;
-        self.has_backlog = reclaimed.is_unfinished;
-        fold::fold(&self.bands, &self.catalog, ids, fanout).await?;
+        // The next flush waits for these reads, but they must outpace the writing of pages.
+        let pages = (8 * self.options.index_fanout).max(2 * self.folded_pages);
+
+        let removed_logs =
+            reclaim::reclaim(&self.bands, &self.reads, &self.catalog, reclaims, pages).await;
+        self.has_backlog = !self.catalog.borrow().reclaims.has_reached(round);
+        self.fold(ids).await?;
         let delta = Delta {
             indexes: self.catalog.borrow_mut().take_index_changes(is_whole),
-            removed_logs: reclaimed.removed_logs,
+            removed_logs,
             bands: self.bands.space.table().take_changes(is_whole),
             ..delta
         };
@@ -214,7 +215,7 @@ impl Checkpointer {
     async fn flush(&mut self, logs: Vec<FrozenLog>) -> Result<Vec<LogId>> {
         let (pieces, _pins) = flush::flush(&self.bands, &logs, self.options.chunk_bytes).await?;
         pieces.iter().for_each(|(_, piece)| self.bands.space.table().hold(&piece.extents));
-        self.catalog.borrow_mut().install(pieces.into_iter());
+        self.catalog.borrow_mut().install(pieces.into_iter(), &logs);
         self.pins.clear();
         Ok(logs.into_iter().map(|log| log.id).collect())
     }
@@ -228,9 +229,22 @@ impl Checkpointer {
         !self.bands.space.table().fits(need)
     }
 
-    fn fanout(&self) -> usize {
-        let is_tight = self.metadata_bytes() > self.options.metadata_bytes() / 2;
-        self.options.index_fanout.min(if is_tight { FRUGAL_FANOUT } else { usize::MAX })
+    /// Smaller pages leave fewer pieces in memory, at the cost of more reads.
+    fn affordable_fanout(&self) -> usize {
+        let fanout = match 4 * self.metadata_bytes() / self.options.metadata_bytes() {
+            0 | 1 => usize::MAX,
+            2 => 4,
+            _ => 2,
+        };
+        fanout.min(self.options.index_fanout)
+    }
+
+    async fn fold(&mut self, changed: Vec<LogId>) -> Result<()> {
+        let fanout = self.affordable_fanout();
+        let logs = if fanout < self.fanout { self.catalog.borrow().logs.ids() } else { changed };
+        self.folded_pages = fold::fold(&self.bands, &self.catalog, logs, fanout).await?;
+        self.fanout = fanout;
+        Ok(())
     }
 
     async fn free_unused(&self) {

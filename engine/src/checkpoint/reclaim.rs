@@ -1,6 +1,11 @@
 //! Releases the space of trimmed and deleted entries, by walking their part of the index.
 
-use std::cell::RefCell;
+use std::{
+    cell::{Cell, RefCell},
+    future::ready,
+};
+
+use futures_util::{StreamExt, stream};
 
 use crate::{
     band::Bands,
@@ -10,8 +15,8 @@ use crate::{
     read::Reads,
 };
 
-/// Each page may cost a seek, and the next flush waits for this one.
-const MAX_PAGES: usize = 256;
+const LOGS_AT_ONCE: usize = 8;
+const PAGES_AT_ONCE: usize = 4;
 
 enum Stop {
     OutOfPages,
@@ -22,7 +27,7 @@ enum Stop {
 /// far the walk has come.
 struct Walk<'a> {
     reads: &'a Reads,
-    pages_left: &'a mut usize,
+    pages_left: &'a Cell<usize>,
     up_to: Offset,
     released: Offset,
     extents: Vec<Extent>,
@@ -31,15 +36,21 @@ struct Walk<'a> {
 
 impl Walk<'_> {
     async fn visit(&mut self, pieces: Vec<Piece>) -> Result<(), Stop> {
-        let (before, up_to) = (self.released, self.up_to);
-        for piece in pieces.iter().filter(|piece| piece.end() > before && piece.start() < up_to) {
+        let (reads, before, up_to) = (self.reads, self.released, self.up_to);
+        let due = pieces.iter().filter(|piece| piece.end() > before && piece.start() < up_to);
+        let with_children = async |piece| match piece {
+            &Piece { height: 0, .. } => (piece, Ok(Vec::new())),
+            page => (page, reads.children(page).await),
+        };
+        let mut due = stream::iter(due).map(with_children).buffered(PAGES_AT_ONCE);
+        while let Some((piece, children)) = due.next().await {
             if piece.height > 0 {
-                // Going down to where the last walk stopped is free, so that each one gets on.
-                if piece.start() >= before {
-                    *self.pages_left = self.pages_left.checked_sub(1).ok_or(Stop::OutOfPages)?;
+                // A walk that has released nothing goes on, or a deep one might never get anywhere.
+                if self.pages_left.get() == 0 && !self.extents.is_empty() {
+                    return Err(Stop::OutOfPages);
                 }
-                let children = self.reads.children(piece).await.map_err(|_| Stop::Unreadable)?;
-                Box::pin(self.visit(children)).await?;
+                self.pages_left.set(self.pages_left.get().saturating_sub(1));
+                Box::pin(self.visit(children.map_err(|_| Stop::Unreadable)?)).await?;
             }
             if piece.end() <= up_to {
                 self.extents.extend(&piece.extents);
@@ -51,31 +62,23 @@ impl Walk<'_> {
     }
 }
 
-/// What a round of reclaims did.
-#[derive(Default)]
-pub(super) struct Reclaimed {
-    pub removed_logs: Vec<u64>,
-    pub is_unfinished: bool,
-}
-
+/// Works through `reclaims`, in order, until about `pages` index pages are read. Gives the logs
+/// that are gone.
 pub(super) async fn reclaim(
     bands: &Bands,
     reads: &Reads,
     catalog: &RefCell<Catalog>,
     reclaims: Vec<Reclaim>,
-    fanout: usize,
-) -> Reclaimed {
-    // Small pages go with small stores, in which this is still several levels' worth.
-    let mut pages_left = MAX_PAGES.min(8 * fanout);
-    let mut reclaimed = Reclaimed::default();
-    for reclaim @ Reclaim { id, up_to, .. } in reclaims {
+    pages: usize,
+) -> Vec<u64> {
+    let pages_left = &Cell::new(pages);
+    let reclaim_one = async |reclaim @ Reclaim { id, up_to, .. }| {
         let (released, pieces) = {
             let catalog = catalog.borrow();
             let index = &catalog.logs.get(id).expect("only checkpoints remove logs").index;
             let pieces = index.after(Offset(0)).take_while(|piece| piece.start() < up_to);
             (index.released(), pieces.cloned().collect())
         };
-        let pages_left = &mut pages_left;
         let mut walk =
             Walk { reads, pages_left, up_to, released, extents: Vec::new(), entry_bytes: 0 };
         let outcome = walk.visit(pieces).await;
@@ -85,17 +88,15 @@ pub(super) async fn reclaim(
         let mut catalog = catalog.borrow_mut();
         catalog.edit_index(id, |index| index.release(released, walk.entry_bytes));
         match outcome {
-            Ok(()) => {
-                reclaimed.removed_logs.extend(catalog.finish_reclaim(reclaim).then_some(id.0))
+            Ok(()) => return catalog.finish_reclaim(reclaim).then_some(id.0),
+            Err(Stop::OutOfPages) => bands.members.context.mark(Mark::ReclaimPaused),
+            Err(Stop::Unreadable) => {
+                bands.members.context.mark(Mark::ReclaimPageUnreadable);
+                catalog.reclaims.set_aside(id);
             }
-            Err(Stop::OutOfPages) => {
-                bands.members.context.mark(Mark::ReclaimPaused);
-                catalog.retry_reclaims();
-                reclaimed.is_unfinished = true;
-            }
-            // It stays listed, and every later checkpoint tries again.
-            Err(Stop::Unreadable) => bands.members.context.mark(Mark::ReclaimPageUnreadable),
         }
-    }
-    reclaimed
+        None
+    };
+    let affordable = stream::iter(reclaims).take_while(|_| ready(pages_left.get() > 0));
+    affordable.map(reclaim_one).buffer_unordered(LOGS_AT_ONCE).filter_map(ready).collect().await
 }

@@ -10,6 +10,7 @@ use crate::{
     Error, Options,
     band::Bands,
     catalog::{Catalog, Load},
+    format::NewEntry,
     mark::Mark,
     space::Need,
 };
@@ -34,14 +35,20 @@ pub(super) struct Admission {
     buffer_bytes: usize,
     metadata_bytes: usize,
     bypass_bytes: usize,
+    max_record_bytes: usize,
     reserved: Load,
 }
 
 impl Admission {
     pub fn new(bands: Rc<Bands>, catalog: Rc<RefCell<Catalog>>, options: &Options) -> Self {
-        let fits_wal = bands.members.max_record_bytes().min(options.buffer_bytes() / 2) / 2;
+        let max_record_bytes = bands.members.max_record_bytes().min(options.buffer_bytes() / 2);
         Self {
-            bypass_bytes: options.bypass_bytes.min(bands.stripe_bytes()).min(fits_wal).max(1),
+            bypass_bytes: options
+                .bypass_bytes
+                .min(bands.stripe_bytes())
+                .min(max_record_bytes / 2)
+                .max(1),
+            max_record_bytes,
             buffer_bytes: options.buffer_bytes(),
             metadata_bytes: options.metadata_bytes(),
             bands,
@@ -50,13 +57,18 @@ impl Admission {
         }
     }
 
+    pub fn max_record_bytes(&self) -> usize {
+        self.max_record_bytes
+    }
+
     pub fn bypass_bytes(&self) -> usize {
         self.bypass_bytes
     }
 
     fn cost(&self, request: &Request) -> Reservation {
         let entry_bytes = request.entry_bytes();
-        let bypasses = entry_bytes >= self.bypass_bytes;
+        let is_large = |entry: &NewEntry| entry.data.len() >= self.bypass_bytes;
+        let bypasses = entry_bytes >= self.max_record_bytes / 2 || request.entries().any(is_large);
         let entries = request.entries().map(|entry| Load::of_entry(entry.data.len()));
         let mut load = entries.fold(Load::default(), |sum, entry| sum + entry);
         let metadata_bytes = request.changes.iter().map(Change::metadata_bytes).sum::<usize>();

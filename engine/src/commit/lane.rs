@@ -8,11 +8,13 @@ use std::sync::{
     atomic::{AtomicU64, Ordering::Relaxed},
 };
 
-use crate::format::LogId;
+use crate::format::{LogId, Role};
 
 #[derive(Debug)]
 pub(crate) struct Lane {
     pub id: LogId,
+    /// A log, or a staged blob.
+    pub role: Role,
     pub name: String,
     generation: AtomicU64,
     /// Generations below this have failed.
@@ -20,8 +22,14 @@ pub(crate) struct Lane {
 }
 
 impl Lane {
-    pub fn new(id: LogId, name: String) -> Arc<Self> {
-        Arc::new(Self { id, name, generation: AtomicU64::new(0), failed_below: AtomicU64::new(0) })
+    pub fn new(id: LogId, role: Role, name: String) -> Arc<Self> {
+        Arc::new(Self {
+            id,
+            role,
+            name,
+            generation: AtomicU64::new(0),
+            failed_below: AtomicU64::new(0),
+        })
     }
 }
 

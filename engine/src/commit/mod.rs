@@ -59,12 +59,19 @@ pub(crate) struct Committer {
 
 impl Committer {
     pub fn new(bands: Rc<Bands>, catalog: Rc<RefCell<Catalog>>, options: &Options) -> Self {
+        let admission = Admission::new(bands.clone(), catalog.clone(), options);
         Self {
             mode: Mode::Paused,
             queue: VecDeque::new(),
-            admission: Admission::new(bands.clone(), catalog.clone(), options),
+
             bypass: Bypass::new(bands.clone()),
-            sequencer: Sequencer::new(bands.clone(), catalog, options),
+            sequencer: Sequencer::new(
+                bands.clone(),
+                catalog,
+                options,
+                admission.max_record_bytes(),
+            ),
+            admission,
             bands,
             answered: Answered::default(),
             is_checkpointing: false,

@@ -10,10 +10,10 @@ use crate::{
     format::{LogId, NewEntry, Offset, Op, Role},
 };
 
-/// The end of the log behind `lane`, which must have one of `roles`.
-fn end_of(draft: &Draft, lane: &Lane, roles: &[Role]) -> Result<(Role, Offset)> {
-    let head = draft.head(lane.id).filter(|head| roles.contains(&head.role));
-    head.map(|head| (head.role, head.end)).ok_or_else(|| Error::NoSuchLog(lane.name.clone()))
+fn end_of(draft: &Draft, lane: &Lane) -> Result<Offset> {
+    let head = draft.head(lane.id).filter(|head| head.role == lane.role);
+    let gone = if lane.role == Role::Log { Error::NoSuchLog } else { Error::Aborted };
+    head.map(|head| head.end).ok_or_else(|| gone(lane.name.clone()))
 }
 
 fn delete(draft: &mut Draft, id: LogId) -> Op {
@@ -33,12 +33,13 @@ pub(super) fn plan(
             if ticket.follows_failure() {
                 return Err(Error::Aborted(lane.name.clone()));
             }
-            let (role, end) = end_of(draft, lane, &[Role::Log, Role::Staged])?;
+
+            let end = end_of(draft, lane)?;
             if let Some(expected) = expected_end.filter(|&expected| expected != end) {
                 return Err(Error::EndMismatch { log: lane.name.clone(), expected, actual: end });
             }
-            draft.set_head(lane.id, role, end + entry.records.into());
-            outputs.extend((role == Role::Log).then_some(end.0));
+            draft.set_head(lane.id, lane.role, end + entry.records.into());
+            outputs.extend((lane.role == Role::Log).then_some(end.0));
             let data = std::mem::take(&mut entry.data);
             Op::Append(lane.id, NewEntry { data, ..entry.clone() })
         }
@@ -53,18 +54,18 @@ pub(super) fn plan(
             Op::CreateLog(*id, name.clone())
         }
         Change::Seal(lane) => {
-            end_of(draft, lane, &[Role::Log])?;
+            end_of(draft, lane)?;
             Op::Seal(lane.id)
         }
         Change::Trim(lane, before) => {
-            let (_, end) = end_of(draft, lane, &[Role::Log])?;
+            let end = end_of(draft, lane)?;
             if *before > end {
                 return Err(Error::PastEnd { log: lane.name.clone(), offset: *before, end });
             }
             Op::Trim(lane.id, *before)
         }
         Change::DeleteLog(lane) => {
-            end_of(draft, lane, &[Role::Log])?;
+            end_of(draft, lane)?;
             draft.set_name(Role::Log, &lane.name, None);
             delete(draft, lane.id)
         }

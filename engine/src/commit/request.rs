@@ -15,7 +15,10 @@ use crate::{
     Error, Result,
     catalog::KEY_BYTES,
     format::{KeyChange, LogId, NewEntry, Offset},
-    limits::{MAX_COMMIT_BYTES, MAX_ENTRY_BYTES, MAX_KEY_BYTES, MAX_NAME_BYTES, MAX_VALUE_BYTES},
+    limits::{
+        MAX_COMMIT_BYTES, MAX_COMMIT_CHANGES, MAX_ENTRY_BYTES, MAX_KEY_BYTES, MAX_NAME_BYTES,
+        MAX_VALUE_BYTES,
+    },
 };
 
 #[derive(Debug)]
@@ -200,6 +203,12 @@ impl Request {
 
     /// Checks what does not depend on the state.
     pub fn validate(&self) -> Result<()> {
+        if self.changes.len() > MAX_COMMIT_CHANGES {
+            let count = self.changes.len();
+            return Err(Error::Invalid(format!(
+                "a commit of {count} changes is past the limit of {MAX_COMMIT_CHANGES}; split it"
+            )));
+        }
         self.changes.iter().try_for_each(Change::validate)?;
         check_size("a commit", self.entry_bytes(), MAX_COMMIT_BYTES)
     }

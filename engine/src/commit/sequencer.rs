@@ -21,7 +21,7 @@ use crate::{
     Error, Options, Result,
     band::Bands,
     catalog::{Catalog, Load},
-    format::{Extent, Offset, Op, Piece, Placed, Timestamp, slice_extents},
+    format::{Offset, Op, Piece, Placed, Timestamp, slice_extents},
     mark::Mark,
     space::{Allocation, Pin},
 };
@@ -76,11 +76,16 @@ pub(super) struct Sequencer {
 }
 
 impl Sequencer {
-    pub fn new(bands: Rc<Bands>, catalog: Rc<RefCell<Catalog>>, options: &Options) -> Self {
+    pub fn new(
+        bands: Rc<Bands>,
+        catalog: Rc<RefCell<Catalog>>,
+        options: &Options,
+        max_record_bytes: usize,
+    ) -> Self {
         let frame_bytes = FRAME_BYTES.min(options.buffer_bytes() / 16);
         Self {
             wal: Writer::new(bands.members.context.clone(), frame_bytes),
-            max_record_bytes: bands.members.max_record_bytes().min(options.buffer_bytes() / 2),
+            max_record_bytes,
             bands,
             catalog,
             outlook: Outlook::default(),
@@ -204,10 +209,8 @@ impl Sequencer {
 
 /// Replaces the bytes of the appends among `ops` with their places in `allocation`.
 fn refer_to_bands(ops: &mut [Op], allocation: &Allocation, bands: &Bands, now: Timestamp) {
-    let first_runs = allocation.extents.chunk_by(|left, right| left.band == right.band);
-    let describe =
-        |runs: &[Extent]| bands.space.table().describe_for_wal(runs[0].band(), runs[0].row);
-    let mut described: Vec<_> = first_runs.map(describe).collect();
+    let describe = |pin: &Pin| bands.space.table().describe_for_wal(pin.band());
+    let mut described: Vec<_> = allocation.pins.iter().map(describe).collect();
     let mut at = 0;
     for op in ops {
         if let Op::Append(log, entry) = op

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use prost::Message;
 use stripelog_ec::Code;
 
-use super::{BandId, Entry, Epoch, MAX_COUNT, Malformed, Offset, TimeRange, Timestamp};
+use super::{BandId, Entry, MAX_COUNT, Malformed, Offset, TimeRange, Timestamp};
 use crate::limits::MAX_ENTRY_BYTES;
 
 /// More than pages of two pieces could reach. It bounds the depth of a walk.
@@ -29,6 +29,9 @@ pub(crate) struct Extent {
     pub offset: u64,
     #[prost(uint64, tag = "5")]
     pub len: u64,
+    /// The epoch that wrote the run.
+    #[prost(uint64, tag = "6")]
+    pub epoch: u64,
 }
 
 impl Extent {
@@ -78,9 +81,40 @@ pub(crate) struct Piece {
     pub bare_tag: Option<u32>,
     #[prost(message, repeated, tag = "9")]
     pub extents: Vec<Extent>,
+    /// Whether its last entry is the last of a sealed segment.
+    #[prost(bool, tag = "10")]
+    pub ends_segment: bool,
+    /// For a page, the lowest and highest band of anything under it. A search for what a band holds
+    /// need not read the pages that rule it out.
+    #[prost(uint64, tag = "11")]
+    pub lowest_band: u64,
+    #[prost(uint64, tag = "12")]
+    pub highest_band: u64,
 }
 
 impl Piece {
+    /// Describes a page that lists `pieces`, of which there are some, with no extents yet.
+    pub fn above(pieces: &[Self]) -> Self {
+        let bands = || {
+            pieces.iter().flat_map(|piece| {
+                let under = [piece.lowest_band, piece.highest_band]
+                    .into_iter()
+                    .filter(|_| piece.height > 0);
+                piece.extents.iter().map(|extent| extent.band).chain(under)
+            })
+        };
+        let mut page = Self {
+            height: pieces.iter().map(|piece| piece.height + 1).max().unwrap_or(1),
+            bare_tag: None,
+            extents: Vec::new(),
+            lowest_band: bands().min().unwrap_or(0),
+            highest_band: bands().max().unwrap_or(0),
+            ..pieces[0]
+        };
+        pieces[1..].iter().for_each(|piece| page.cover(piece));
+        page
+    }
+
     /// Describes `entry`, with no extents yet.
     pub fn of_entry(entry: &Entry) -> Self {
         let (start, records) = (entry.offset.0, entry.records.into());
@@ -92,6 +126,7 @@ impl Piece {
     /// Widens the description to cover `next`, which lies after it.
     pub fn cover(&mut self, next: &Self) {
         self.records = next.end().0 - self.start;
+        self.ends_segment = next.ends_segment;
         self.bytes = self.bytes.saturating_add(next.bytes);
         self.set_times(self.times().union(next.times()), self.arrived.max(next.arrived));
     }
@@ -180,15 +215,6 @@ pub(crate) struct Zone {
     pub index: u32,
 }
 
-/// The epoch that wrote a band's rows from `first_row` up to the next writer's.
-#[derive(Clone, Copy, PartialEq, Eq, Message)]
-pub(crate) struct Writer {
-    #[prost(uint32, tag = "1")]
-    pub first_row: u32,
-    #[prost(uint64, tag = "2")]
-    pub epoch: u64,
-}
-
 #[derive(Clone, PartialEq, Eq, Message)]
 pub(crate) struct BandRecord {
     #[prost(uint64, tag = "1")]
@@ -198,13 +224,12 @@ pub(crate) struct BandRecord {
     /// One for each shard, data first.
     #[prost(message, repeated, tag = "3")]
     pub zones: Vec<Zone>,
-    #[prost(message, repeated, tag = "4")]
-    pub writers: Vec<Writer>,
+
     /// Rows handed out so far.
-    #[prost(uint32, tag = "5")]
+    #[prost(uint32, tag = "4")]
     pub rows: u32,
     /// The length of the extents that are still referred to.
-    #[prost(uint64, tag = "6")]
+    #[prost(uint64, tag = "5")]
     pub live_bytes: u64,
 }
 
@@ -220,13 +245,7 @@ impl BandRecord {
 
     /// Whether a record from a disk makes sense.
     pub fn is_sound(&self, zone_rows: u32) -> bool {
-        let rows = self.writers.iter().map(|writer| writer.first_row).chain([self.rows, zone_rows]);
-        self.code().is_ok() && rows.is_sorted() && self.id.max(self.live_bytes) < MAX_COUNT
-    }
-
-    pub fn epoch_of(&self, row: u32) -> Option<Epoch> {
-        let after = self.writers.partition_point(|writer| writer.first_row <= row);
-        Some(Epoch(self.writers[..after].last()?.epoch))
+        self.code().is_ok() && self.rows <= zone_rows && self.id.max(self.live_bytes) < MAX_COUNT
     }
 }
 

@@ -14,7 +14,7 @@ pub(crate) use geometry::{Geometry, RING_START, ROOT_SLOT_BLOCKS, root_slot_star
 pub(crate) use ids::{BandId, Epoch, LogId};
 pub use ids::{Offset, Timestamp};
 pub(crate) use metadata::{
-    BandRecord, Delta, Extent, IndexChange, KeyChange, LogChange, Page, Piece, Role, Writer, Zone,
+    BandRecord, Delta, Extent, IndexChange, KeyChange, LogChange, Page, Piece, Role, Zone,
     slice_extents,
 };
 pub(crate) use op::{Op, Placed, decode_ops, placed_in};

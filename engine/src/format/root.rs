@@ -16,9 +16,6 @@ pub(crate) struct DiskRecord {
     pub ring_blocks: u64,
     #[prost(uint32, tag = "4")]
     pub zones: u32,
-    /// Whether it was in use when the checkpoint chain was begun.
-    #[prost(bool, tag = "5")]
-    pub active: bool,
 }
 
 impl DiskRecord {

@@ -91,7 +91,14 @@ fn index_pages_read_back() {
         let mut pieces: Vec<Piece> = entries(rng).iter().map(Piece::of_entry).collect();
         for piece in &mut pieces {
             let (band, row, offset, len) = (rng.u64(..), rng.u32(..), rng.u64(..), piece.bytes + 3);
-            piece.extents.push(Extent { band, row, stripe_rows: 1, offset, len });
+            piece.extents.push(Extent {
+                band,
+                row,
+                stripe_rows: 1,
+                offset,
+                len,
+                epoch: rng.u64(..),
+            });
         }
         let stored = Page { pieces: pieces.clone() }.encode_to_vec();
         assert_eq!(Piece { height: 1, ..covering(&pieces) }.children(stored.into()), Ok(pieces));

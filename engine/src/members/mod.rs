@@ -145,15 +145,6 @@ impl Members {
             && self.seats().filter_map(Seat::usable).count() == active.len()
     }
 
-    /// The disks as a root lists them.
-    pub fn records(&self) -> Vec<DiskRecord> {
-        let record = |seat: &Seat| DiskRecord {
-            active: self.term(seat.record.id()).is_some(),
-            ..seat.record
-        };
-        self.seats().map(record).collect()
-    }
-
     /// Checksum failures on all disks since opening.
     pub fn bad_blocks(&self) -> u64 {
         let present = self.seats().filter_map(|seat| seat.member.as_ref());

@@ -6,7 +6,7 @@ use stripelog_disk::Member;
 use super::Members;
 use crate::{Options, mark::Mark, turn};
 
-const MAX_DOUBLINGS: u32 = 7;
+const MAX_DOUBLINGS: u32 = 16;
 
 impl Members {
     /// Runs for as long as the store is open.

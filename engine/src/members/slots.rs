@@ -49,7 +49,7 @@ pub(super) async fn read_slot(
     }
     body.truncate(bytes);
     Ok(match Slot::decode(&body[..]) {
-        Ok(slot) if SlotTag::of(&body) == tag => Found::Valid(Box::new(slot)),
+        Ok(slot) if SlotTag::of(&body).checksum == tag.checksum => Found::Valid(Box::new(slot)),
         _ => Found::Invalid,
     })
 }

@@ -153,7 +153,7 @@ impl Reads {
         want.ahead_bytes = want.ahead_bytes.min(self.max_batch_bytes);
         let (source, log_end) = self.inspect(&want, name, |log| (locate(log, &want), log.end))?;
         let found = match source {
-            Source::Memory(entries, next) => Ok((entries, next)),
+            Source::Memory(entries, next) => Ok((detach(entries), next)),
             Source::Bands(pieces) => self.descend(pieces, &want).await,
         };
         match found {
@@ -183,6 +183,9 @@ impl Reads {
                 return Ok((Vec::new(), page.end()));
             }
             pieces = chosen;
+        }
+        if want.times == TimeRange::ALL && pieces[0].start() > want.offsets.start {
+            return Err((want.offsets.start..pieces[0].start(), Malformed("index").into()));
         }
         if want.is_blob {
             pieces.iter_mut().for_each(|piece| clip(piece, &want.offsets));
@@ -235,6 +238,14 @@ impl Reads {
         }
         Ok(bytes)
     }
+}
+
+/// Copies buffered entries out of their frames, which a slow reader would else keep in memory whole.
+fn detach(mut entries: Vec<Entry>) -> Vec<Entry> {
+    let mut copy =
+        Bytes::from(entries.iter().map(|entry| &entry.data[..]).collect::<Vec<_>>().concat());
+    entries.iter_mut().for_each(|entry| entry.data = copy.split_to(entry.data.len()));
+    entries
 }
 
 /// Narrows a bare piece of a blob to the bytes at `offsets`, which it overlaps.

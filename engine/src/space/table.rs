@@ -11,7 +11,7 @@ use strum::EnumCount;
 
 use super::{Kind, Need, NoSpace, room, zones::Zones};
 use crate::{
-    format::{BandId, BandRecord, Epoch, Extent, Malformed, Root, Writer, Zone},
+    format::{BandId, BandRecord, Epoch, Extent, Malformed, Root, Zone},
     mark::Mark,
     members::Members,
 };
@@ -129,9 +129,7 @@ impl Table {
         }
         let record = Rc::make_mut(&mut band.record);
         record.rows = record.rows.max(claimed.rows);
-        record.writers.extend(claimed.writers);
-        record.writers.sort_by_key(|writer| writer.first_row);
-        record.writers.dedup();
+
         self.changed.insert(record.id());
         Ok(())
     }
@@ -169,20 +167,27 @@ impl Table {
         self.bands.len() * BAND_MEMORY_BYTES
     }
 
-    /// Rows handed out from now on are written in `epoch`. New disks need new bands.
-    pub fn begin_epoch(&mut self, epoch: Epoch, disks_changed: bool) {
+    /// Rows handed out from now on are written in `epoch`, and on its disks. Says whether the chain
+    /// has less parity than it could, and must be written anew before anything depends on it.
+    pub fn begin_epoch(&mut self, epoch: Epoch) -> bool {
         self.epoch = epoch;
         self.room = None;
         let active = self.active_hdds();
+        let is_whole =
+            |band: &Band| band.record.zones.iter().all(|zone| active.contains(&DiskId(zone.disk)));
+        let best = Kind::Chain.code(self.members.geometry.data_code, active.len());
+        let is_fit = |band: &Band| {
+            let is_narrow = best.is_some_and(|code| (band.record.parity as usize) < code.parity());
+            is_whole(band) && !(band.of_chain && is_narrow)
+        };
         for kind in 0..Kind::COUNT {
-            let must_close = |band: &mut BandId| {
-                let zones = &self.bands[band].record.zones;
-                disks_changed || zones.iter().any(|zone| !active.contains(&DiskId(zone.disk)))
-            };
-            if let Some(band) = self.open[kind].take_if(must_close) {
+            if let Some(band) = self.open[kind].take_if(|band| !is_fit(&self.bands[band])) {
                 self.settle(band);
+            } else if self.open[kind].is_some() {
+                self.members.context.mark(Mark::BandResumed);
             }
         }
+        self.bands.values().any(|band| band.of_chain && band.record.live_bytes > 0 && !is_fit(band))
     }
 
     fn active_hdds(&self) -> Vec<DiskId> {
@@ -231,18 +236,19 @@ impl Table {
             _ => self.open_band(kind)?,
         };
         let record = Rc::make_mut(&mut self.bands.get_mut(&id).expect("open").record);
-        if record.writers.last().map(|writer| writer.epoch) != Some(self.epoch.0) {
-            if record.rows > 0 {
-                self.members.context.mark(Mark::BandResumed);
-            }
-            record.writers.push(Writer { first_row: record.rows, epoch: self.epoch.0 });
-        }
         let row_bytes = ((record.zones.len() - record.parity as usize) * PAYLOAD_BYTES) as u64;
         let rows = bytes.div_ceil(row_bytes).min((zone_rows - record.rows).into()) as u32;
         let stripe_rows = stripe_rows.min(rows);
         let rows = rows - rows % stripe_rows;
         let len = bytes.min(u64::from(rows) * row_bytes);
-        let run = Extent { band: id.0, row: record.rows, stripe_rows, offset: 0, len };
+        let run = Extent {
+            band: id.0,
+            row: record.rows,
+            stripe_rows,
+            offset: 0,
+            len,
+            epoch: self.epoch.0,
+        };
         record.rows += rows;
         Ok(run)
     }
@@ -269,16 +275,11 @@ impl Table {
         }
     }
 
-    /// Describes a pinned band for a bypass record about its rows from `first_row` on.
-    pub fn describe_for_wal(&mut self, band: BandId, first_row: u32) -> BandRecord {
+    /// Describes a pinned band for a bypass record.
+    pub fn describe_for_wal(&mut self, band: BandId) -> BandRecord {
         let band = self.bands.get_mut(&band).expect("pinned");
         band.known = true;
-        let BandRecord { id, parity, zones, writers, rows, .. } = &*band.record;
-        let first = writers.partition_point(|writer| writer.first_row <= first_row) - 1;
-        // Later writers are left out: their rows are not durable unless another record says so.
-        let end = writers.get(first + 1).map_or(*rows, |next| next.first_row);
-        let (zones, writers) = (zones.clone(), vec![writers[first]]);
-        BandRecord { id: *id, parity: *parity, zones, writers, rows: end, live_bytes: 0 }
+        BandRecord { live_bytes: 0, ..(*band.record).clone() }
     }
 
     /// Notes that the state now refers to `extents`, whose bands are pinned.

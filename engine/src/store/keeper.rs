@@ -2,10 +2,13 @@
 
 use std::{future::poll_fn, task::Poll, time::Duration};
 
+use futures_channel::oneshot;
 use futures_util::{FutureExt, future::LocalBoxFuture};
 
 use super::Parts;
-use crate::{Error, Result, checkpoint::Checkpointer, format::WalRecord, mark::Mark, turn};
+use crate::{
+    Error, Result, catalog::Turn, checkpoint::Checkpointer, format::WalRecord, mark::Mark, turn,
+};
 
 enum Job {
     Checkpoint,
@@ -18,11 +21,13 @@ pub(super) struct Keeper<'a> {
     checkpointer: Checkpointer,
     /// Runs from when there was first something to do.
     timer: Option<LocalBoxFuture<'static, ()>>,
+    /// Callers whose checkpoint has begun, each with the reclaims that it waits for too.
+    flushers: Vec<(oneshot::Sender<Result<()>>, Turn)>,
 }
 
 impl<'a> Keeper<'a> {
     pub fn new(parts: &'a Parts, checkpointer: Checkpointer) -> Self {
-        Self { parts, checkpointer, timer: None }
+        Self { parts, checkpointer, timer: None, flushers: Vec::new() }
     }
 
     /// Runs until the store `is_closing` and every commit has its answer, and then closes it.
@@ -34,20 +39,22 @@ impl<'a> Keeper<'a> {
         loop {
             let job = poll_fn(|cx| self.next_job(cx, may_close())).await;
             self.timer = None;
-            let flushers = self.parts.flushers.take();
+            let turn = self.parts.catalog.borrow().reclaims.next_turn();
+            self.flushers.extend(self.parts.flushers.take().into_iter().map(|it| (it, turn)));
             let outcome = match job {
                 Job::Checkpoint => match self.checkpoint().await {
                     Ok(()) => Ok(()),
                     Err(_) => self.new_epoch().await,
                 },
                 Job::NewEpoch => self.new_epoch().await,
+                // What is left to reclaim may take hours, and the next opening goes on with it.
                 Job::Close => self.close().await,
             };
-            if outcome.is_ok() && self.checkpointer.has_backlog() {
-                self.parts.flushers.borrow_mut().extend(flushers);
-                continue;
+            let reclaims = &self.parts.catalog.borrow().reclaims;
+            let is_done = |(_, turn): &mut _| outcome.is_err() || reclaims.has_reached(*turn);
+            for (flusher, _) in self.flushers.extract_if(.., is_done) {
+                let _ = flusher.send(outcome.clone());
             }
-            flushers.into_iter().for_each(|flusher| drop(flusher.send(outcome.clone())));
             if matches!(job, Job::Close) {
                 return outcome;
             }
@@ -57,7 +64,7 @@ impl<'a> Keeper<'a> {
     fn next_job(&mut self, cx: &mut std::task::Context<'_>, may_close: bool) -> Poll<Job> {
         let Parts { options, bands, catalog, .. } = self.parts;
         let committer = self.parts.committer.borrow();
-        let is_wanted = !self.parts.flushers.borrow().is_empty();
+        let is_wanted = !(self.flushers.is_empty() && self.parts.flushers.borrow().is_empty());
         if may_close {
             return Poll::Ready(Job::Close);
         }
@@ -137,6 +144,8 @@ impl<'a> Keeper<'a> {
                     tracing::warn!("the store takes no writes for now: {cause}");
                 }
                 committer.refuse(cause.clone());
+                // Their writers' last words, to finish or to discard, would be refused too.
+                self.parts.catalog.borrow_mut().delete_staged();
                 Err(Error::Unwritable(cause))
             }
         }

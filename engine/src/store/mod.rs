@@ -54,7 +54,7 @@ impl Parts {
     /// Resolves after the next whole checkpoint.
     pub fn flush(&self) -> oneshot::Receiver<Result<()>> {
         let (flusher, flushed) = oneshot::channel();
-        self.catalog.borrow_mut().retry_reclaims();
+        self.catalog.borrow_mut().reclaims.retry();
         match &self.condition.read_only {
             Some(cause) => drop(flusher.send(Err(Error::Unwritable(cause.clone())))),
             None => self.flushers.borrow_mut().push(flusher),

@@ -24,8 +24,7 @@ fn a_disk_that_answers_late_and_then_hangs_is_set_aside_and_service_goes_on() {
 
         rig.afflict(tier, 0..1, Spell::lasting(Fault::Hang));
         let timeout = rig.options.io_timeout;
-        // A checkpoint may send the disk a write just before the first one times out.
-        assert!(timed_append() < 2 * timeout + 5 * SECOND);
+        assert!(timed_append() < timeout + 5 * SECOND);
         assert_eq!(state(), DiskState::Failed);
         assert!(timed_append() < SECOND);
         rig.wait(store.flush()).unwrap();
