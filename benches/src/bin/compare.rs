@@ -74,6 +74,8 @@ fn main() -> Result<()> {
     };
     let scratch = Scratch::new(&dir)?;
     let mut replicas = Replicas::new(&dir, COPIES, workload)?;
+    // As the peer has prefilled files to write over, Stripelog gets zones that were used before.
+    bench::run(&scratch.store, workload, |_| true)?;
     println!("{:<16}{:>9}{:>9}{:>9}{:>22}", "", "MB/s", "p50 us", "p99 us", "device bytes a byte");
     let (mut ours, mut theirs) = (Vec::new(), Vec::new());
     for _ in 0..rounds.get() {

@@ -5,6 +5,7 @@ mod writer;
 
 use std::rc::Rc;
 
+use futures_util::{StreamExt, stream};
 use stripelog_ec::block::{self, BLOCK_BYTES, Identity, PAYLOAD_BYTES, Tag};
 
 use crate::{Options, format::Extent, members::Members, space::Space};
@@ -14,6 +15,8 @@ pub(crate) use reader::Unreadable;
 const STRIPES_PER_WRITE: usize = 2;
 /// Bypass writes that run beside a flush.
 pub(crate) const BYPASS_WRITES: usize = 2;
+
+const DISCARDS_AT_ONCE: usize = 8;
 
 pub(crate) struct Bands {
     pub members: Rc<Members>,
@@ -33,6 +36,18 @@ impl Bands {
     /// The data in a full stripe.
     pub fn stripe_bytes(&self) -> usize {
         self.stripe_rows as usize * self.members.geometry.data_code.data() * PAYLOAD_BYTES
+    }
+
+    /// Gives the space of freed zones back to the file system, where the disks are files. Nothing
+    /// that has been promised space may be waiting for it.
+    pub async fn discard_freed(&self) {
+        let zones = self.space.table().take_undiscarded();
+        let rows = self.members.geometry.zone_rows.into();
+        let places = zones.iter().filter_map(|&zone| self.members.locate(zone));
+        stream::iter(places)
+            .for_each_concurrent(DISCARDS_AT_ONCE, |(hdd, start)| hdd.discard(start, rows))
+            .await;
+        self.space.table().give_back(&zones);
     }
 
     /// The identity and the tag of a block. The tag repeats part of the identity, so that telling

@@ -10,7 +10,6 @@ mod reclaim;
 
 use std::{cell::RefCell, rc::Rc};
 
-use futures_util::future::join_all;
 use stripelog_disk::Tier;
 use stripelog_wal::{Position, Stream};
 
@@ -182,7 +181,7 @@ impl Checkpointer {
         };
         self.bands.space.table().describe_in(&mut root);
         self.roots.publish(&self.bands.members, root).await?;
-        self.free_unused().await;
+        self.bands.space.table().free_unused();
         Ok(())
     }
 
@@ -245,13 +244,5 @@ impl Checkpointer {
         self.folded_pages = fold::fold(&self.bands, &self.catalog, logs, fanout).await?;
         self.fanout = fanout;
         Ok(())
-    }
-
-    async fn free_unused(&self) {
-        let zones = self.bands.space.table().remove_unused();
-        let rows = self.members().geometry.zone_rows.into();
-        let places = zones.iter().filter_map(|&zone| self.members().locate(zone));
-        join_all(places.map(|(hdd, start)| hdd.discard(start, rows))).await;
-        self.bands.space.table().free(zones);
     }
 }

@@ -163,6 +163,11 @@ impl Committer {
         self.queue.is_empty() && self.bypass.is_empty() && self.sequencer.is_empty()
     }
 
+    /// Whether a commit has been promised space in bands, and has not entered the WAL yet.
+    pub fn is_bypassing(&self) -> bool {
+        !self.bypass.is_empty()
+    }
+
     pub fn is_writing(&self) -> bool {
         self.bypass.is_writing() || self.sequencer.wal.is_writing()
     }

@@ -207,7 +207,7 @@ pub(crate) struct Page {
     pub pieces: Vec<Piece>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Message)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Message)]
 pub(crate) struct Zone {
     #[prost(uint32, tag = "1")]
     pub disk: u32,

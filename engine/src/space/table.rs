@@ -59,6 +59,8 @@ pub(crate) struct Table {
     /// Bands that the next link of the chain must describe.
     changed: BTreeSet<BandId>,
     unused: BTreeSet<BandId>,
+    /// Free zones that still take space in their files.
+    undiscarded: BTreeSet<Zone>,
     room: Option<KnownRoom>,
 }
 
@@ -81,6 +83,7 @@ impl Table {
             epoch: Epoch(root.epoch),
             changed: BTreeSet::new(),
             unused: BTreeSet::new(),
+            undiscarded: BTreeSet::new(),
             room: None,
         };
         for record in &root.chain_bands {
@@ -212,6 +215,7 @@ impl Table {
             zones: disks.into_iter().map(|disk| self.zones.take_lowest(disk)).collect(),
             ..BandRecord::default()
         };
+        record.zones.iter().for_each(|zone| _ = self.undiscarded.remove(zone));
         let id = record.id();
         let of_chain = kind == Kind::Chain;
         self.bands.insert(id, Band { record: Rc::new(record), pins: 0, known: false, of_chain });
@@ -270,8 +274,7 @@ impl Table {
             self.unused.insert(id);
         } else if band.is_unused() {
             self.members.context.mark(Mark::UnusedBandFreed);
-            let zones = self.remove(id);
-            self.free(zones);
+            self.free(id);
         }
     }
 
@@ -329,25 +332,37 @@ impl Table {
         !self.unused.is_empty()
     }
 
-    /// Forgets the unused bands, once a durable root has no live bytes in them. Their zones stay
-    /// taken until they are given to [`Table::free`].
-    pub fn remove_unused(&mut self) -> Vec<Zone> {
-        let unused = std::mem::take(&mut self.unused);
-        if !unused.is_empty() {
+    /// Frees the unused bands, once a durable root has no live bytes in them.
+    pub fn free_unused(&mut self) {
+        for band in std::mem::take(&mut self.unused) {
             self.members.context.mark(Mark::BandFreed);
+            self.free(band);
         }
-        unused.into_iter().flat_map(|band| self.remove(band)).collect()
     }
 
-    fn remove(&mut self, id: BandId) -> Vec<Zone> {
+    fn free(&mut self, id: BandId) {
         self.open = self.open.map(|open| open.filter(|&open| open != id));
         let band = self.bands.remove(&id).expect("in the table");
         assert!(band.is_unused(), "a band in use was about to be freed");
-        band.record.zones.clone()
+        self.give_back(&band.record.zones);
+        self.undiscarded.extend(&band.record.zones);
     }
 
-    pub fn free(&mut self, zones: Vec<Zone>) {
-        zones.into_iter().for_each(|zone| self.zones.give_back(zone));
+    pub fn has_undiscarded(&self) -> bool {
+        !self.undiscarded.is_empty()
+    }
+
+    /// Takes the zones that should be discarded, so that nothing is written there until they are
+    /// [given back](Table::give_back).
+    pub fn take_undiscarded(&mut self) -> Vec<Zone> {
+        let zones = Vec::from_iter(std::mem::take(&mut self.undiscarded));
+        zones.iter().for_each(|&zone| self.zones.take(zone).expect("free"));
+        self.room = None;
+        zones
+    }
+
+    pub fn give_back(&mut self, zones: &[Zone]) {
+        zones.iter().for_each(|&zone| self.zones.give_back(zone));
         self.room = None;
     }
 

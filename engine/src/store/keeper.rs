@@ -12,6 +12,8 @@ use crate::{
 
 enum Job {
     Checkpoint,
+    /// A checkpoint if need be, and a discard, because time has passed and not because of load.
+    Tidy,
     NewEpoch,
     Close,
 }
@@ -42,10 +44,8 @@ impl<'a> Keeper<'a> {
             let turn = self.parts.catalog.borrow().reclaims.next_turn();
             self.flushers.extend(self.parts.flushers.take().into_iter().map(|it| (it, turn)));
             let outcome = match job {
-                Job::Checkpoint => match self.checkpoint().await {
-                    Ok(()) => Ok(()),
-                    Err(_) => self.new_epoch().await,
-                },
+                Job::Checkpoint => self.checkpoint_by_any_means().await,
+                Job::Tidy => self.tidy().await,
                 Job::NewEpoch => self.new_epoch().await,
                 // What is left to reclaim may take hours, and the next opening goes on with it.
                 Job::Close => self.close().await,
@@ -75,21 +75,50 @@ impl<'a> Keeper<'a> {
             let is_due = is_wanted || self.has_waited(cx, options.recheck_after);
             return if is_due { Poll::Ready(Job::NewEpoch) } else { Poll::Pending };
         }
+        let has_work = self.checkpointer.has_work();
         let is_due = is_wanted
             || committer.wal().is_under_pressure()
-            || self.checkpointer.has_work()
+            || has_work
                 && (committer.is_starved()
                     || self.checkpointer.has_backlog()
                     || catalog.borrow().fresh_load().memory_bytes
-                        >= options.flush_at_bytes().max(1)
-                    || self.has_waited(cx, options.flush_age));
-        if is_due { Poll::Ready(Job::Checkpoint) } else { Poll::Pending }
+                        >= options.flush_at_bytes().max(1));
+        if is_due {
+            return Poll::Ready(Job::Checkpoint);
+        }
+        let is_untidy = has_work || bands.space.table().has_undiscarded();
+        if is_untidy && self.has_waited(cx, options.flush_age) {
+            Poll::Ready(Job::Tidy)
+        } else {
+            Poll::Pending
+        }
     }
 
     fn has_waited(&mut self, cx: &mut std::task::Context<'_>, wait: Duration) -> bool {
         let host = &self.parts.bands.members.context.host;
         let timer = self.timer.get_or_insert_with(|| host.sleep_until(host.now() + wait));
         timer.poll_unpin(cx).is_ready()
+    }
+
+    async fn checkpoint_by_any_means(&mut self) -> Result<()> {
+        match self.checkpoint().await {
+            Ok(()) => Ok(()),
+            Err(_) => self.new_epoch().await,
+        }
+    }
+
+    /// A busy store keeps its freed zones, since writing over blocks is faster than getting new ones.
+    async fn tidy(&mut self) -> Result<()> {
+        if self.checkpointer.has_work() {
+            self.checkpoint_by_any_means().await?;
+        }
+        let committer = &self.parts.committer;
+        if !committer.borrow().is_bypassing() {
+            self.checkpointer.adopt(committer.borrow_mut().begin_checkpoint());
+            self.parts.bands.discard_freed().await;
+            committer.borrow_mut().end_checkpoint(None);
+        }
+        Ok(())
     }
 
     /// A checkpoint beside the commits.
@@ -153,6 +182,8 @@ impl<'a> Keeper<'a> {
 
     /// A root without a WAL says that the HDDs hold everything.
     async fn close(&mut self) -> Result<()> {
-        self.alone(async |checkpointer| checkpointer.checkpoint(None, || ()).await).await
+        self.alone(async |checkpointer| checkpointer.checkpoint(None, || ()).await).await?;
+        self.parts.bands.discard_freed().await;
+        Ok(())
     }
 }

@@ -1,9 +1,11 @@
+use std::time::Duration;
+
 use stripelog_engine::{Error, Offset, Tier};
 use stripelog_sim::Region;
 
 use crate::{
     records::SMALL,
-    rig::{Rig, Shape},
+    rig::{Rig, Shape, Takes},
 };
 
 #[test]
@@ -60,4 +62,26 @@ fn losing_one_of_two_ssds_moves_the_wal_to_the_hdds() {
     rig.lose(Tier::Ssd, 1..2);
     holders[..2].iter().for_each(|&disk| rig.lose(Tier::Hdd, disk - 2..disk - 1));
     assert_eq!(rig.read_all(&rig.open_log("log").1), 12);
+}
+
+#[test]
+fn a_checkpoint_knows_nothing_of_the_commits_that_ran_beside_it() {
+    let mut rig = Rig::new();
+    (rig.options.chunk_bytes, rig.options.index_fanout) = (1, 2);
+    let (store, log) = rig.open_log("log");
+    rig.append(&log, 1, SMALL);
+    rig.wait(log.seal()).unwrap();
+    rig.append(&log, 1, SMALL);
+    rig.tier(Tier::Hdd).iter().for_each(|hdd| hdd.set_timing(Takes(Duration::from_secs(1))));
+    rig.world.spawn(async move { store.flush().await.unwrap() });
+    rig.until(|| !rig.tier(Tier::Hdd)[0].in_flight().is_empty());
+    // It takes the seal out of the catalog before the index is folded.
+    rig.wait(log.trim(Offset(2))).unwrap();
+    rig.wait(rig.world.sleep(Duration::from_secs(20)));
+    rig.crash();
+    rig.lose(Tier::Ssd, 0..6);
+
+    let segments = rig.wait(rig.open_log("log").1.segments()).unwrap();
+    let summaries: Vec<_> = segments.iter().map(|it| (it.offsets.end.0, it.bytes)).collect();
+    assert_eq!(summaries, [(1, SMALL as u64), (2, SMALL as u64)]);
 }
