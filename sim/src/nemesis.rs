@@ -200,7 +200,7 @@ impl Nemesis {
             let boundaries = if is_early {
                 self.rng.u64(..40 * disks)
             } else {
-                spread(&mut self.rng, 40, 400) * disks
+                spread(&mut self.rng, 40, 250) * disks
             };
             return Trigger::After(boundaries);
         }

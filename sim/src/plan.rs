@@ -1,7 +1,7 @@
 //! What a seed draws before its run begins: the machine, the settings, and the mix of faults and
 //! work. Shrinking changes only this.
 
-use std::time::Duration;
+use std::{ops::Range, time::Duration};
 
 use fastrand::Rng;
 use stripelog_engine::{Code, Layout, Options, Tier};
@@ -64,6 +64,8 @@ pub struct Plan {
     /// How many in a hundred crashes are aimed at a write to one of a few disks, which then come
     /// and go. That is what sets roots, and recoveries, against each other.
     pub spite_percent: u8,
+    /// The blocks of the HDDs that are slow to write.
+    pub slow_blocks: Range<u64>,
     /// Whether the disks lie about flushes. Never drawn, since no store can be safe then.
     pub disks_lie: bool,
 }
@@ -98,7 +100,7 @@ impl Plan {
         let (zones, is_even) = (spread(rng, 20, 160), rng.bool());
         plan.size_disks(|| if is_even { zones } else { rng.u64(zones..2 * zones) });
 
-        plan.lives = rng.u32(6..=18);
+        plan.lives = rng.u32(6..=16);
         let fault_percent = rng.u8(20..=100);
         plan.faults = Fault::iter().filter(|_| rng.u8(..100) < fault_percent).collect();
         plan.faults.push(if rng.u8(..4) == 0 { Fault::ProcessCrash } else { Fault::PowerCut });
@@ -111,6 +113,12 @@ impl Plan {
             plan.faults.retain(|_| rng.u8(..3) == 0);
             plan.faults.extend([Fault::Vanish, Fault::PowerCut, Fault::ProcessCrash]);
         }
+        let ring = plan.layout.ring_range(Tier::Hdd);
+        plan.slow_blocks = match rng.u8(..6) {
+            0 | 1 => 0..ring.start / BLOCK,
+            2 => ring.end / BLOCK..u64::MAX,
+            _ => 0..0,
+        };
         for (work, weight) in &mut plan.work {
             let is_left_out = !matches!(work, Work::Append | Work::CreateLog) && rng.u8(..5) == 0;
             *weight *= if is_left_out { 0 } else { spread(rng, 1, 8) as u32 };
@@ -142,6 +150,7 @@ impl Plan {
             fault_gap: u64::from(u32::MAX),
             has_outages: false,
             spite_percent: 0,
+            slow_blocks: 0..0,
             disks_lie: false,
         };
         plan.size_disks(|| 64);
@@ -195,6 +204,6 @@ pub(crate) fn draw_options(rng: &mut Rng) -> Options {
     options.chunk_bytes = spread(rng, 64, 32 << 10) as usize;
     options.index_fanout = spread(rng, 2, 8) as usize;
     options.io_timeout = 2 * SLOW_BY + Duration::from_millis(spread(rng, 1, 30_000));
-    options.recheck_after = Duration::from_millis(spread(rng, 10, 5000));
+    options.recheck_after = Duration::from_millis(spread(rng, 100, 10_000));
     options
 }

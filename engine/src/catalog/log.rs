@@ -84,6 +84,9 @@ impl Log {
 
     pub(super) fn trim(&mut self, before: Offset) {
         self.start = self.start.max(before);
+        if self.start == self.end {
+            self.open_segment_bytes = 0;
+        }
         self.seals.drain(..self.seals.partition_point(|&seal| seal <= self.start));
         self.wake_followers();
     }

@@ -36,3 +36,14 @@ impl Timing for Jitter {
         now + Duration::from_micros(rng.u64(1..longest_micros))
     }
 }
+
+/// As [`Jitter`], but writes to some blocks take far longer, so that much else happens meanwhile.
+pub(crate) struct Lopsided(pub Jitter, pub Range<u64>);
+
+impl Timing for Lopsided {
+    fn completion(&mut self, now: Duration, access: &Access, rng: &mut Rng) -> Duration {
+        let is_slow = matches!(access, Access::Write(blocks) if self.1.contains(&blocks.start));
+        let extra_millis = if is_slow { rng.u64(20..60) } else { 0 };
+        self.0.completion(now, access, rng) + Duration::from_millis(extra_millis)
+    }
+}

@@ -4,7 +4,10 @@ use std::{collections::VecDeque, time::Duration};
 
 use stripelog_engine::{Error, Offset};
 
-use super::{Action, Sighting, State, Survey, Violation, ensure, state::Refusal};
+use super::{
+    Action, Sighting, State, Survey, Violation, ensure,
+    state::{ModelLog, Refusal},
+};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Outcome {
@@ -69,7 +72,9 @@ impl Past {
         match submission.outcome {
             Outcome::Durable(_) => vec![self.with(submission)],
             Outcome::NotWritten(_) => vec![self.without(submission)],
-            Outcome::Unknown => vec![self.without(submission), self.with(submission)],
+            // A seal that a later trim hides leaves no sign, but moves the next automatic one. It
+            // came before that trim, so it was kept.
+            Outcome::Unknown => vec![self.with(submission), self.without(submission)],
         }
     }
 }
@@ -151,29 +156,37 @@ impl Ledger {
             open.iter().filter(|it| matches!(it.outcome, Outcome::Unknown)).count() as u32;
         let found =
             self.search(Past { unacknowledged_kept: 0, ..self.past.clone() }, &open, survey);
-        let past = found
-            .map_err(|why| format!("{why} (whichever of {unknown} unanswered commits are kept)"))?;
+        let past = found.map_err(|(_, why)| {
+            format!("{why} (whichever of {unknown} unanswered commits are kept)")
+        })?;
         self.past = Past { broken_runs: Vec::new(), ..past };
         survey.fix_arrivals(self.state());
         self.sightings.clear();
         Ok((self.past.unacknowledged_kept, unknown - self.past.unacknowledged_kept))
     }
 
-    /// The first past that fits, or else why the first one does not.
-    fn search(&self, past: Past, open: &[Submission], survey: &Survey) -> Result<Past, Violation> {
+    /// The first past that fits, or else why the one that came closest does not, and how many checks
+    /// it had left.
+    fn search(
+        &self,
+        past: Past,
+        open: &[Submission],
+        survey: &Survey,
+    ) -> Result<Past, (usize, Violation)> {
         let Some((first, rest)) = open.split_first() else {
-            survey.compare(&past.state)?;
-            self.sightings.iter().try_for_each(|sighting| sighting.check(&past.state))?;
-            return Ok(past);
+            survey.compare(&past.state).map_err(|why| (1, why))?;
+            let sighted = self.sightings.iter().try_for_each(|it| it.check(&past.state));
+            return sighted.map(|()| past).map_err(|why| (0, why));
         };
-        let mut first_violation = None;
+        let mut misses = Vec::new();
         for next in past.successors(first) {
+            let next = next.map_err(|why| (open.len() + 1, why));
             match next.and_then(|next| self.search(next, rest, survey)) {
                 Ok(found) => return Ok(found),
-                Err(violation) => first_violation.get_or_insert(violation),
-            };
+                Err(miss) => misses.push(miss),
+            }
         }
-        Err(first_violation.expect("every commit has a successor"))
+        Err(misses.into_iter().min().expect("every commit has a successor"))
     }
 
     /// Checks that each byte in `survey` was written there at some time, however much is missing.
@@ -186,7 +199,17 @@ impl Ledger {
                     matches!(action, Action::Append { log, entry: sent, .. } if *log == uid && sent.matches(entry))
                 })
             };
-            let fits = state.logs.iter().filter(|(_, log)| log.name == *name).any(|(&uid, log)| {
+            let unborn = ModelLog::default();
+            let made = self.open_actions().filter_map(|action| match action {
+                Action::CreateLog(uid, made) if made == name => Some((uid, &unborn)),
+                _ => None,
+            });
+            let settled = state
+                .logs
+                .iter()
+                .filter(|(_, log)| log.name == *name)
+                .map(|(uid, log)| (uid, &**log));
+            let fits = settled.chain(made).any(|(&uid, log)| {
                 seen.entries
                     .iter()
                     .all(|it| log.holds(it) || it.offset >= log.end && is_open(uid, it))

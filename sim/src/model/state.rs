@@ -222,6 +222,9 @@ impl State {
                 let log = self.log(*log)?;
                 refuse_if(*before > log.end, Refusal::PastEnd)?;
                 log.start = log.start.max(*before);
+                if log.start == log.end {
+                    log.open_segment_bytes = 0;
+                }
             }
             Action::DeleteLog(log) => self.log(*log)?.is_deleted = true,
             Action::SetKey(key, value) => Rc::make_mut(&mut self.keys).set(key, value),

@@ -6,10 +6,11 @@ use std::{
 };
 
 use fastrand::Rng;
-use stripelog_engine::{Options, Store};
+use stripelog_engine::{Options, Store, Tier};
 
 use crate::{
-    Machine, Plan, Work, World,
+    Jitter, Machine, Plan, Work, World,
+    disk::Lopsided,
     fault::Scene,
     model::{Ledger, Violation, ensure},
     nemesis::Nemesis,
@@ -46,6 +47,9 @@ impl Stage {
         let machine = Machine::new(world.clone(), &plan.disks, plan.layout.clone());
         let machine = Rc::new(machine.map_err(|error| format!("formatting failed: {error}"))?);
         machine.disks.iter().filter(|_| plan.disks_lie).for_each(|disk| disk.lie_about_flushes());
+        for hdd in machine.tier(Tier::Hdd) {
+            hdd.set_timing(Lopsided(Jitter(Tier::Hdd), plan.slow_blocks.clone()));
+        }
         let shared = Shared {
             world,
             plan: plan.clone(),

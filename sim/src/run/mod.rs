@@ -59,7 +59,7 @@ fn play(world: Rc<World>, plan: &Plan) -> Result<(), Violation> {
     let rng = &mut stage.shared.rng.borrow_mut().fork();
     let ending = rng.u8(..4);
     for _ in 0..plan.lives {
-        let (steps, closes) = (spread(rng, 4, 120), rng.bool());
+        let (steps, closes) = (spread(rng, 4, 100), rng.u8(..3) == 0);
         stage.live(Nemesis::draw_trigger, async move |life, opened| {
             let Some(clients) = life.begin(opened).await? else { return Ok(()) };
             life.work(&clients, steps).await?;

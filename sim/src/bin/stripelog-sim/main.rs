@@ -9,6 +9,10 @@ use std::{ops::Range, process::ExitCode, time::Duration};
 
 use clap::{Parser, Subcommand};
 
+/// A run is mostly small allocations, which this makes cheaper.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Runs the Stripelog engine on simulated disks that fail, and checks its promises.
 ///
 /// Exits with 1 if one is broken.
