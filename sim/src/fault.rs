@@ -72,6 +72,7 @@ pub(crate) enum Scene {
     UnacknowledgedCommitLost,
     CleanClose,
     LeakCheck,
+    LeakCheckInFaultedProcess,
     SecondLoss,
     LossPastParity,
     LastFramesTakenForTorn,

@@ -46,7 +46,7 @@ mod workload;
 
 mod run;
 
-pub use disk::{Access, Jitter, Media, SimDisk, Spell, Tear, Timing};
+pub use disk::{Access, Jitter, Lopsided, Media, SimDisk, Spell, Tear, Timing};
 pub use fault::Fault;
 pub use machine::{Machine, Region};
 pub use plan::{Plan, Work};

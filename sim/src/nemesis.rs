@@ -102,6 +102,10 @@ impl Nemesis {
         self.excuses_reads() || self.count(Tier::Hdd, Harm::Unwritable) > self.spare_hdds()
     }
 
+    pub fn is_restless(&self) -> bool {
+        self.is_restless
+    }
+
     /// Whether opening may fail, to be tried again: a torn frame that could just be read once may
     /// not be the second time.
     pub fn excuses_opening(&self) -> bool {
@@ -297,7 +301,11 @@ impl Nemesis {
         let disk = &victim.disk;
         match spell.fault {
             Fault::BitRot | Fault::BadSector => {
-                for block in choose_blocks(&self.machine, disk, &mut self.rng) {
+                let blocks = choose_blocks(&self.machine, disk, &mut self.rng);
+                if blocks.is_empty() {
+                    return false;
+                }
+                for block in blocks {
                     if spell.fault == Fault::BitRot {
                         disk.rot(block)
                     } else {

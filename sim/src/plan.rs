@@ -1,13 +1,13 @@
 //! What a seed draws before its run begins: the machine, the settings, and the mix of faults and
 //! work. Shrinking changes only this.
 
-use std::{ops::Range, time::Duration};
+use std::time::Duration;
 
 use fastrand::Rng;
 use stripelog_engine::{Code, Layout, Options, Tier};
 use strum::IntoEnumIterator;
 
-use crate::{Fault, disk::SLOW_BY};
+use crate::{Fault, Lopsided, disk::SLOW_BY};
 
 const BLOCK: u64 = stripelog_ec::block::BLOCK_BYTES as u64;
 
@@ -64,8 +64,8 @@ pub struct Plan {
     /// How many in a hundred crashes are aimed at a write to one of a few disks, which then come
     /// and go. That is what sets roots, and recoveries, against each other.
     pub spite_percent: u8,
-    /// The blocks of the HDDs that are slow to write.
-    pub slow_blocks: Range<u64>,
+    /// The speed of the HDDs.
+    pub hdd_timing: Lopsided,
     /// Whether the disks lie about flushes. Never drawn, since no store can be safe then.
     pub disks_lie: bool,
 }
@@ -114,11 +114,12 @@ impl Plan {
             plan.faults.extend([Fault::Vanish, Fault::PowerCut, Fault::ProcessCrash]);
         }
         let ring = plan.layout.ring_range(Tier::Hdd);
-        plan.slow_blocks = match rng.u8(..6) {
-            0 | 1 => 0..ring.start / BLOCK,
-            2 => ring.end / BLOCK..u64::MAX,
-            _ => 0..0,
-        };
+        match rng.u8(..6) {
+            0 | 1 => plan.hdd_timing.writes = 0..ring.start / BLOCK,
+            2 => plan.hdd_timing.writes = ring.end / BLOCK..u64::MAX,
+            3 => plan.hdd_timing.reads = ring.end / BLOCK..u64::MAX,
+            _ => {}
+        }
         for (work, weight) in &mut plan.work {
             let is_left_out = !matches!(work, Work::Append | Work::CreateLog) && rng.u8(..5) == 0;
             *weight *= if is_left_out { 0 } else { spread(rng, 1, 8) as u32 };
@@ -150,7 +151,7 @@ impl Plan {
             fault_gap: u64::from(u32::MAX),
             has_outages: false,
             spite_percent: 0,
-            slow_blocks: 0..0,
+            hdd_timing: Lopsided::default(),
             disks_lie: false,
         };
         plan.size_disks(|| 64);

@@ -148,6 +148,11 @@ impl Store {
         self.link.inbox.ready().await;
     }
 
+    /// The length from which an entry goes straight to the HDDs, and costs the SSDs almost nothing.
+    pub fn bypass_bytes(&self) -> usize {
+        self.link.bypass_bytes
+    }
+
     /// Puts every commit submitted so far on the HDDs, and frees the space that trims and deletions
     /// have emptied. Durability does not need this; the store also does it by itself.
     pub async fn flush(&self) -> Result<()> {

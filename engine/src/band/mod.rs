@@ -17,6 +17,8 @@ const STRIPES_PER_WRITE: usize = 2;
 pub(crate) const BYPASS_WRITES: usize = 2;
 
 const DISCARDS_AT_ONCE: usize = 8;
+/// No checkpoint can run meanwhile.
+const DISCARDS_IN_A_ROUND: usize = 64;
 
 pub(crate) struct Bands {
     pub members: Rc<Members>,
@@ -39,15 +41,17 @@ impl Bands {
     }
 
     /// Gives the space of freed zones back to the file system, where the disks are files. Nothing
-    /// that has been promised space may be waiting for it.
-    pub async fn discard_freed(&self) {
-        let zones = self.space.table().take_undiscarded();
+    /// that has been promised space may be waiting for it. Says whether more are left.
+    pub async fn discard_some(&self) -> bool {
+        let zones = self.space.table().take_undiscarded(DISCARDS_IN_A_ROUND);
         let rows = self.members.geometry.zone_rows.into();
         let places = zones.iter().filter_map(|&zone| self.members.locate(zone));
         stream::iter(places)
             .for_each_concurrent(DISCARDS_AT_ONCE, |(hdd, start)| hdd.discard(start, rows))
             .await;
-        self.space.table().give_back(&zones);
+        let mut table = self.space.table();
+        table.give_back(&zones);
+        table.has_undiscarded()
     }
 
     /// The identity and the tag of a block. The tag repeats part of the identity, so that telling

@@ -56,6 +56,10 @@ impl Reclaims {
         self.set_aside.insert(id);
     }
 
+    pub fn has_set_aside(&self) -> bool {
+        !self.set_aside.is_empty()
+    }
+
     pub fn retry(&mut self) {
         std::mem::take(&mut self.set_aside).into_iter().for_each(|id| self.add(id));
     }

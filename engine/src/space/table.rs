@@ -352,10 +352,11 @@ impl Table {
         !self.undiscarded.is_empty()
     }
 
-    /// Takes the zones that should be discarded, so that nothing is written there until they are
+    /// Takes zones that should be discarded, so that nothing is written there until they are
     /// [given back](Table::give_back).
-    pub fn take_undiscarded(&mut self) -> Vec<Zone> {
-        let zones = Vec::from_iter(std::mem::take(&mut self.undiscarded));
+    pub fn take_undiscarded(&mut self, at_most: usize) -> Vec<Zone> {
+        let zones =
+            Vec::from_iter(std::iter::from_fn(|| self.undiscarded.pop_last()).take(at_most));
         zones.iter().for_each(|&zone| self.zones.take(zone).expect("free"));
         self.room = None;
         zones

@@ -1,6 +1,10 @@
 //! Decides when to checkpoint, and moves the store to a new epoch when its disks change.
 
-use std::{future::poll_fn, task::Poll, time::Duration};
+use std::{
+    future::{poll_fn, ready},
+    task::Poll,
+    time::Duration,
+};
 
 use futures_channel::oneshot;
 use futures_util::{FutureExt, future::LocalBoxFuture};
@@ -86,7 +90,9 @@ impl<'a> Keeper<'a> {
         if is_due {
             return Poll::Ready(Job::Checkpoint);
         }
-        let is_untidy = has_work || bands.space.table().has_undiscarded();
+        let is_untidy = has_work
+            || catalog.borrow().reclaims.has_set_aside()
+            || bands.space.table().has_undiscarded();
         if is_untidy && self.has_waited(cx, options.flush_age) {
             Poll::Ready(Job::Tidy)
         } else {
@@ -109,14 +115,16 @@ impl<'a> Keeper<'a> {
 
     /// A busy store keeps its freed zones, since writing over blocks is faster than getting new ones.
     async fn tidy(&mut self) -> Result<()> {
+        self.parts.catalog.borrow_mut().reclaims.retry();
         if self.checkpointer.has_work() {
             self.checkpoint_by_any_means().await?;
         }
         let committer = &self.parts.committer;
         if !committer.borrow().is_bypassing() {
             self.checkpointer.adopt(committer.borrow_mut().begin_checkpoint());
-            self.parts.bands.discard_freed().await;
+            let has_more = self.parts.bands.discard_some().await;
             committer.borrow_mut().end_checkpoint(None);
+            self.timer = has_more.then(|| ready(()).boxed_local());
         }
         Ok(())
     }
@@ -183,7 +191,7 @@ impl<'a> Keeper<'a> {
     /// A root without a WAL says that the HDDs hold everything.
     async fn close(&mut self) -> Result<()> {
         self.alone(async |checkpointer| checkpointer.checkpoint(None, || ()).await).await?;
-        self.parts.bands.discard_freed().await;
+        while self.parts.bands.discard_some().await {}
         Ok(())
     }
 }

@@ -21,8 +21,7 @@ use stripelog_ec::block::BLOCK_BYTES;
 use crate::{Fault, World, fault::Scene, world::EventKey};
 use media::Block;
 pub use media::{Media, Tear};
-pub(crate) use timing::Lopsided;
-pub use timing::{Access, Jitter, Timing};
+pub use timing::{Access, Jitter, Lopsided, Timing};
 pub use troubles::Spell;
 use troubles::Troubles;
 

@@ -37,13 +37,23 @@ impl Timing for Jitter {
     }
 }
 
-/// As [`Jitter`], but writes to some blocks take far longer, so that much else happens meanwhile.
-pub(crate) struct Lopsided(pub Jitter, pub Range<u64>);
+/// As an HDD's [`Jitter`], but some blocks take far longer, so that much else happens meanwhile.
+#[derive(Clone, Debug, Default)]
+pub struct Lopsided {
+    /// The blocks that are slow to write.
+    pub writes: Range<u64>,
+    /// The blocks that are sometimes slow to read.
+    pub reads: Range<u64>,
+}
 
 impl Timing for Lopsided {
     fn completion(&mut self, now: Duration, access: &Access, rng: &mut Rng) -> Duration {
-        let is_slow = matches!(access, Access::Write(blocks) if self.1.contains(&blocks.start));
+        let is_slow = match access {
+            Access::Write(blocks) => self.writes.contains(&blocks.start),
+            Access::Read(blocks) => self.reads.contains(&blocks.start) && rng.u8(..4) == 0,
+            _ => false,
+        };
         let extra_millis = if is_slow { rng.u64(20..60) } else { 0 };
-        self.0.completion(now, access, rng) + Duration::from_millis(extra_millis)
+        Jitter(Tier::Hdd).completion(now, access, rng) + Duration::from_millis(extra_millis)
     }
 }

@@ -14,6 +14,8 @@ pub(crate) struct SurveyedLog {
     pub entries: Vec<Entry>,
     /// The offsets that the store says are lost.
     pub holes: Vec<Range<Offset>>,
+    /// Whether the store says that it may have gone on past its end.
+    is_tail_lost: bool,
 }
 
 pub(crate) struct Survey {
@@ -31,10 +33,10 @@ impl SurveyedLog {
         let handle = store.log(&info.name).await?;
         let (mut entries, mut holes) = (Vec::new(), Vec::new());
         let mut reader = handle.read(..);
-        loop {
+        let is_tail_lost = loop {
             match reader.next().await {
                 Ok(Some(entry)) => entries.push(entry),
-                Ok(None) => break,
+                Ok(None) => break false,
                 Err(error) => {
                     loss.get_or_insert_with(|| error.clone());
                     match error {
@@ -42,13 +44,13 @@ impl SurveyedLog {
                             reader = handle.read(offsets.end..);
                             holes.push(offsets);
                         }
-                        Error::TailLost { .. } => break,
+                        Error::TailLost { .. } => break true,
                         other => return Err(other),
                     }
                 }
             }
-        }
-        Ok(Self { segments: handle.segments().await?, handle, info, entries, holes })
+        };
+        Ok(Self { segments: handle.segments().await?, handle, info, entries, holes, is_tail_lost })
     }
 
     /// Every offset must be read or named as lost, and the segments must cover them all.
@@ -137,6 +139,8 @@ impl Survey {
 
     /// Checks what must hold whichever commits took effect.
     pub fn check_alone(&self) -> Result<(), Violation> {
+        let is_said_of_all = self.logs.iter().all(|log| log.is_tail_lost == self.keys.is_none());
+        ensure!(is_said_of_all, "a lost WAL must be reported for keys and for every log");
         self.logs
             .iter()
             .try_for_each(|log| log.check_coverage().and_then(|()| log.check_summaries()))

@@ -1,6 +1,6 @@
 //! The checks that end a run, once the faults have stopped.
 
-use std::{rc::Rc, time::Duration};
+use std::{cell::Cell, rc::Rc, time::Duration};
 
 use stripelog_disk::{Host, Tier};
 use stripelog_engine::{Error, Status, Store};
@@ -13,7 +13,7 @@ use crate::{
     nemesis::{LONGEST_SPELL, choose_blocks},
     plan::spread,
     trigger::Trigger,
-    workload::survey,
+    workload::{Clients, audit, survey},
 };
 
 /// A full chain of links in the smallest zones.
@@ -24,49 +24,56 @@ fn failed(what: &str) -> impl Fn(Error) -> Violation {
 }
 
 impl Stage {
-    /// The faults stop under a running process, which must take writes again by itself.
-    pub fn check_resumption(&self) -> Result<(), Violation> {
-        let shared = self.shared.clone();
+    /// The faults stop under a running process, which must take writes again by itself. Says whether
+    /// it could also check for leaks, if it `may_empty` the store: pins, holds and reservations leak
+    /// only within a process.
+    pub fn check_resumption(&self, may_empty: bool) -> Result<bool, Violation> {
+        let (shared, allowed_bytes) = (self.shared.clone(), self.checkpoint_limit_bytes());
+        let is_emptied = Rc::new(Cell::new(false));
+        let emptied = is_emptied.clone();
         self.live(
             |_| Trigger::Never,
             async move |life, opened| {
                 let clients = life.begin(opened).await?;
                 if let Some(clients) = &clients {
-                    life.work(clients, 12).await?;
+                    life.work(clients, 24).await?;
                 }
                 shared.nemesis.borrow_mut().relent();
                 shared.world.sleep(3 * LONGEST_SPELL).await;
-                if let Some(clients) =
-                    clients.filter(|_| !shared.nemesis.borrow().excuses_writes_for_good())
-                {
-                    let status = clients.store.status().await.map_err(failed("status"))?;
-                    ensure!(status.is_writable, "writes did not resume: {:?}", status.problems);
-                    clients.store.flush().await.map_err(failed("a flush"))?;
+                let is_excused = shared.nemesis.borrow().excuses_writes_for_good();
+                let Some(clients) = clients.filter(|_| !is_excused) else { return Ok(()) };
+                let status = clients.store.status().await.map_err(failed("status"))?;
+                ensure!(status.is_writable, "writes did not resume: {:?}", status.problems);
+                clients.store.flush().await.map_err(failed("a flush"))?;
+                // Disks that were absent at the start stay so, and may hold index pages.
+                if may_empty && audit(&clients).await? {
+                    shared.world.count("audit", Scene::LeakCheckInFaultedProcess);
+                    emptied.set(true);
+                    check_emptying(&clients, allowed_bytes).await?;
                 }
                 Ok(())
             },
-        )
-        .map(drop)
+        )?;
+        Ok(is_emptied.get())
     }
 
-    /// Deleting everything must give back all space, and make room for writes.
-    pub fn check_for_leaks(&self) -> Result<(), Violation> {
+    fn checkpoint_limit_bytes(&self) -> u64 {
         let zones = self.machine.tier(Tier::Hdd).len() as u64 * MAX_CHECKPOINT_BANDS;
-        let allowed_bytes = zones * self.machine.layout.zone_bytes;
-        let shared = self.shared.clone();
-        self.live(|_| Trigger::Never, async move |life, opened| {
-            let Some(clients) = life.begin(opened).await? else { return Ok(()) };
-            shared.world.count("audit", Scene::LeakCheck);
-            let store = &clients.store;
-            delete_everything(store).await.map_err(failed("deleting"))?;
-            let status = store.status().await.map_err(failed("status"))?;
-            let Status { used_bytes, checkpoint_bytes, metadata_bytes, .. } = status;
-            let is_empty = used_bytes == checkpoint_bytes && used_bytes <= allowed_bytes && metadata_bytes <= MAX_CHECKPOINT_BANDS * 256;
-            ensure!(is_empty, "an empty store uses {used_bytes} bytes, {checkpoint_bytes} of them for its checkpoint, and {metadata_bytes} of memory");
-            let log = store.log("last").await.map_err(failed("making a log"))?;
-            log.append("still works").await.map_err(failed("an append"))?;
-            life.close(&clients).await
-        })
+        zones * self.machine.layout.zone_bytes
+    }
+
+    /// Checks for leaks in a new process.
+    pub fn check_for_leaks(&self) -> Result<(), Violation> {
+        let allowed_bytes = self.checkpoint_limit_bytes();
+        self.live(
+            |_| Trigger::Never,
+            async move |life, opened| {
+                let Some(clients) = life.begin(opened).await? else { return Ok(()) };
+                clients.shared.world.count("audit", Scene::LeakCheck);
+                check_emptying(&clients, allowed_bytes).await?;
+                life.close(&clients).await
+            },
+        )
         .map(drop)
     }
 
@@ -110,7 +117,7 @@ impl Stage {
         }
         self.remove_disks(Tier::Hdd, spare_hdds);
         self.remove_disks(Tier::Ssd, plan.parity(Tier::Ssd));
-        let since = world.now();
+        let (since, before) = (world.now(), self.shared.ledger.borrow().clone());
         self.work_and_crash()?;
         let shared = self.shared.clone();
         let is_promised = move |acknowledged: Option<Duration>| acknowledged > Some(since);
@@ -132,6 +139,15 @@ impl Stage {
                 ensure!(survey.keys.is_some(), "the WAL was lost: {:?}", survey.loss);
                 let mut ledger = shared.ledger.borrow().clone();
                 ledger.reconcile(&survey)?;
+                for name in
+                    survey.blobs.iter().filter(|(_, bytes)| bytes.is_none()).map(|(name, _)| name)
+                {
+                    let older = before.state().blobs.version(name) + before.open_actions().count();
+                    ensure!(
+                        ledger.state().blobs.version(name) <= older,
+                        "blob {name} did not survive m more losses"
+                    );
+                }
                 for (_, log) in ledger.state().live_logs() {
                     let seen = survey.logs.iter().filter(|seen| seen.info.name == log.name);
                     for hole in seen.flat_map(|seen| &seen.holes) {
@@ -176,19 +192,29 @@ impl Stage {
                 }
             }
         }
+        let spares_hdds = !tiers.contains(&Tier::Hdd);
         let (shared, witnessed) = (self.shared.clone(), self.last_intact_frame());
         self.live(
             |_| Trigger::Never,
             async move |_, opened| {
                 let store = match opened {
-                    Err(Error::CannotOpen(_)) => return Ok(()),
+                    Err(Error::CannotOpen(_)) if !spares_hdds => return Ok(()),
                     opened => opened.map_err(failed("opening"))?,
                 };
                 let survey = survey(&store).await?;
                 let status = store.status().await.map_err(failed("status"))?;
                 let ledger = shared.ledger.borrow().clone();
                 ledger.check_bytes(&survey)?;
-                if !status.is_provisional && ledger.clone().reconcile(&survey).is_err() {
+                let has_holes = survey.logs.iter().any(|log| !log.holes.is_empty())
+                    || survey.blobs.values().any(Option::is_none);
+                ensure!(
+                    !(spares_hdds && has_holes),
+                    "the HDDs alone did not hold their part: {:?}",
+                    survey.loss
+                );
+                // Without its quorum, the store may have found only an old root.
+                let is_reported = survey.keys.is_none() || status.is_provisional && !spares_hdds;
+                if !is_reported && ledger.clone().reconcile(&survey).is_err() {
                     shared.world.count("audit", Scene::LastFramesTakenForTorn);
                     check_only_last_frames_lost(&ledger, &survey, witnessed)?;
                 }
@@ -233,6 +259,26 @@ fn check_only_last_frames_lost(
         ensure!(lost.is_none(), "{lost:?} of {} is gone without an error", log.name);
     }
     Ok(())
+}
+
+/// Deleting everything must give back all space, and make room for writes.
+async fn check_emptying(clients: &Clients, allowed_bytes: u64) -> Result<(), Violation> {
+    let store = &clients.store;
+    delete_everything(store).await.map_err(failed("deleting"))?;
+    // Readers let go of their blobs meanwhile.
+    clients.shared.world.sleep(LONGEST_SPELL).await;
+    store.flush().await.map_err(failed("a flush"))?;
+    let Status { used_bytes, checkpoint_bytes, metadata_bytes, .. } =
+        store.status().await.map_err(failed("status"))?;
+    let is_empty = used_bytes == checkpoint_bytes
+        && used_bytes <= allowed_bytes
+        && metadata_bytes <= MAX_CHECKPOINT_BANDS * 256;
+    ensure!(
+        is_empty,
+        "an empty store uses {used_bytes} bytes, {checkpoint_bytes} of them for its checkpoint, and {metadata_bytes} of memory"
+    );
+    let log = store.log("last").await.map_err(failed("making a log"))?;
+    log.append("still works").await.map(drop).map_err(failed("an append"))
 }
 
 async fn delete_everything(store: &Store) -> Result<(), Error> {

@@ -9,8 +9,7 @@ use fastrand::Rng;
 use stripelog_engine::{Options, Store, Tier};
 
 use crate::{
-    Jitter, Machine, Plan, Work, World,
-    disk::Lopsided,
+    Machine, Plan, Work, World,
     fault::Scene,
     model::{Ledger, Violation, ensure},
     nemesis::Nemesis,
@@ -48,7 +47,7 @@ impl Stage {
         let machine = Rc::new(machine.map_err(|error| format!("formatting failed: {error}"))?);
         machine.disks.iter().filter(|_| plan.disks_lie).for_each(|disk| disk.lie_about_flushes());
         for hdd in machine.tier(Tier::Hdd) {
-            hdd.set_timing(Lopsided(Jitter(Tier::Hdd), plan.slow_blocks.clone()));
+            hdd.set_timing(plan.hdd_timing.clone());
         }
         let shared = Shared {
             world,
@@ -135,7 +134,12 @@ impl Life {
                 return Ok(None);
             }
         };
-        let clients = Clients { shared: self.shared.clone(), store, handles: RefCell::default() };
+        let clients = Clients {
+            shared: self.shared.clone(),
+            store,
+            memory_bytes: self.options.memory_bytes,
+            handles: RefCell::default(),
+        };
         Ok(audit(&clients).await?.then(|| Rc::new(clients)))
     }
 
@@ -149,10 +153,7 @@ impl Life {
         let writer = Writer::new(clients.clone());
         self.writer.replace(Some(writer.clone()));
         writer.run(steps).await?;
-        let status = clients.store.status().await.map_err(|error| error.to_string())?;
-        let (buffer, budget) = (status.buffer_bytes, self.options.memory_bytes as u64);
-        ensure!(buffer <= budget / 2, "the buffer takes {buffer} bytes of a budget of {budget}");
-        Ok(())
+        clients.check_memory().await
     }
 
     pub async fn close(&self, clients: &Clients) -> Result<(), Violation> {

@@ -66,7 +66,9 @@ fn play(world: Rc<World>, plan: &Plan) -> Result<(), Violation> {
             if closes { life.close(&clients).await } else { Ok(()) }
         })?;
     }
-    stage.check_resumption()?;
+    if stage.check_resumption(ending == 2)? {
+        return Ok(());
+    }
     match ending {
         0 => stage.check_second_loss(),
         1 => stage.check_loss_past_parity(),

@@ -16,7 +16,7 @@ use stripelog_engine::{Log, Store};
 
 use crate::{
     Plan, World,
-    model::{Ledger, LogUid, Violation},
+    model::{Ledger, LogUid, Violation, ensure},
     nemesis::Nemesis,
 };
 pub(crate) use audit::{audit, survey};
@@ -46,11 +46,19 @@ impl Shared {
 pub(crate) struct Clients {
     pub shared: Rc<Shared>,
     pub store: Store,
+    pub memory_bytes: usize,
     /// Handles of deleted logs stay for a while, as users' would.
     pub handles: RefCell<BTreeMap<LogUid, Log>>,
 }
 
 impl Clients {
+    pub async fn check_memory(&self) -> Result<(), Violation> {
+        let (status, budget) = (self.store.status().await, self.memory_bytes as u64);
+        let buffer = status.map_or(0, |status| status.buffer_bytes);
+        ensure!(buffer <= budget / 2, "the buffer takes {buffer} bytes of a budget of {budget}");
+        Ok(())
+    }
+
     fn any_log(&self, rng: &mut Rng) -> Option<(LogUid, Log)> {
         let handles = self.handles.borrow();
         rng.choice(handles.iter()).map(|(&uid, log)| (uid, log.clone()))

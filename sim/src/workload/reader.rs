@@ -4,6 +4,7 @@ use std::{rc::Rc, time::Duration};
 
 use fastrand::Rng;
 use futures_lite::future::or;
+use futures_util::FutureExt;
 use stripelog_engine::{Entry, Error, Offset, TimeRange};
 
 use super::{Clients, draw};
@@ -11,6 +12,9 @@ use crate::{
     model::{LogUid, Sighting, Violation, ensure},
     plan::spread,
 };
+
+/// Enough for a deep index on slow disks.
+const DUE_WITHIN: Duration = Duration::from_secs(60);
 
 struct Reader {
     clients: Rc<Clients>,
@@ -22,10 +26,11 @@ pub(crate) async fn read_for_ever(clients: Rc<Clients>) {
     let mut reader = Reader { clients, rng: shared.rng.borrow_mut().fork() };
     let mut pause = Duration::from_micros(spread(&mut reader.rng, 200, 10_000));
     loop {
-        let outcome = match reader.rng.u8(..8) {
+        let outcome = match reader.rng.u8(..9) {
             0 => reader.read_key().await,
             1 | 2 => reader.read_blob().await,
             3 => reader.read_bounds().await,
+            4 => reader.clients.check_memory().await,
             _ => reader.read_log().await,
         };
         if let Err(violation) = outcome {
@@ -89,26 +94,27 @@ impl Reader {
         let reader = handle.read(from..to).times(times);
         let mut reader = if follows { reader.follow() } else { reader };
 
-        let mut next = from;
+        let (mut next, is_whole) = (from, times == TimeRange::ALL);
         for _ in 0..self.rng.u8(1..40) {
+            let is_due = is_whole && self.bounds(log).is_some_and(|(_, end)| end > next);
+            let patience = if is_due {
+                DUE_WITHIN
+            } else {
+                Duration::from_micros(spread(&mut self.rng, 50, 2_000_000))
+            };
             // Giving up drops the future, which must lose nothing.
-            let patience = world.sleep(Duration::from_micros(spread(&mut self.rng, 50, 2_000_000)));
-            let Some(read) = or(async { Some(reader.next().await) }, async {
-                patience.await;
-                None
-            })
-            .await
+            let Some(read) =
+                or(reader.next().map(Some), world.sleep(patience).map(|()| None)).await
             else {
-                let is_late = follows
-                    && times == TimeRange::ALL
-                    && self.bounds(log).is_some_and(|it| it.1 > next.min(to));
-                if is_late && next < to {
-                    // The entry is acknowledged, so waiting for it must end.
-                    self.take(log, reader.next().await, &mut next, end.min(to), times)?;
-                    return Ok(());
-                }
+                let is_excused = !is_due || self.clients.shared.nemesis.borrow().is_restless();
+                ensure!(
+                    is_excused,
+                    "a reader of log #{log} waits at {next}, which is acknowledged"
+                );
                 continue;
             };
+            let has_quit = follows && is_whole && next < to && matches!(read, Ok(None));
+            ensure!(!has_quit, "a follower of log #{log} stopped at {next}");
             if !self.take(log, read, &mut next, end.min(to), times)? {
                 return Ok(());
             }

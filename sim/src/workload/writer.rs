@@ -58,7 +58,7 @@ impl Writer {
             match draw::work(rng, &shared.plan.work) {
                 Work::CreateLog => self.create_log(rng),
                 Work::ReopenLog => self.reopen_log(rng).await?,
-                Work::StreamBlob => self.stream_blob(rng).await,
+                Work::StreamBlob => self.stream_blob(rng).await?,
                 Work::DropFuture => self.drop_future(rng),
                 Work::Flush => {
                     self.judge_refusal(self.clients.store.flush().await.err().as_ref(), true)?
@@ -293,12 +293,12 @@ impl Writer {
         Ok(())
     }
 
-    async fn stream_blob(&self, rng: &mut Rng) {
+    async fn stream_blob(&self, rng: &mut Rng) -> Result<(), Violation> {
         let data = draw::blob_bytes(rng);
         let mut writer = self.clients.store.blob_writer();
         for part in data.chunks(spread(rng, 512, 64 << 10) as usize) {
-            if writer.write(part).await.is_err() {
-                return;
+            if let Err(error) = writer.write(part).await {
+                return self.judge_refusal(Some(&error), false);
             }
         }
         if rng.u8(..4) > 0 {
@@ -306,6 +306,7 @@ impl Writer {
             actions.extend(self.draw_actions(rng, Work::Key));
             self.submit(actions, Some(writer));
         }
+        Ok(())
     }
 
     fn drop_future(&self, rng: &mut Rng) {
