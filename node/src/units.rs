@@ -40,19 +40,29 @@ fn time_at(text: &str, now: &ZonedDateTime) -> Option<Timestamp> {
     if let Some(seconds) = text.strip_prefix('@') {
         return Timestamp::from_second(seconds.parse().ok()?).ok();
     }
+    // The parsers below would take a named zone, and then ignore it.
+    if text.contains('[') {
+        return Some(text.parse::<ZonedDateTime>().ok()?.timestamp());
+    }
     // As `date` and `git log` print them, with a space before the zone.
     let joined = lower.replace(" utc", "z").replace(" +", "+").replace(" -", "-");
     if let Ok(time) = joined.parse::<Timestamp>() {
         Some(time)
     } else if let Ok(time) = text.parse::<civil::DateTime>() {
         local(time)
-    } else if let Some(time) = text.parse::<civil::Time>().ok().filter(|_| text.contains(':')) {
-        local(now.date().to_datetime(time))
+    } else if text.contains(':') && !lower.ends_with("ago") {
+        local(now.date().to_datetime(time_of_day(text)?))
     } else {
         // Nothing has arrived in the future, so "15m" can only mean "15m ago".
         let span = lower.parse::<Span>().ok().filter(|_| !text.starts_with('+'))?;
         Some(now.checked_sub(span.abs()).ok()?.timestamp())
     }
+}
+
+/// Refuses an offset, since "today" there may be another day than here.
+fn time_of_day(text: &str) -> Option<civil::Time> {
+    let (hour, rest) = text.split_once(':').filter(|_| !text.contains(['+', '-']))?;
+    format!("{hour:0>2}:{rest}").parse().ok().filter(|_| !hour.is_empty())
 }
 
 #[cfg(test)]
@@ -71,6 +81,7 @@ mod tests {
             "2027-01-02 09:45:00 UTC",
             "2027-01-02 04:45:00 -0500",
             "2027-01-02 11:45",
+            "2027-01-02T04:45[America/New_York]",
             "11:45",
             "15m ago",
             "15 Minutes ago",
@@ -86,8 +97,26 @@ mod tests {
     }
 
     #[test]
+    fn an_hour_of_one_digit_is_a_time_of_day() {
+        for text in ["9:00", "9:00:00", "3:00:00 ago"] {
+            assert_eq!(parse(text).as_deref(), Some("2027-01-02T07:00:00Z"), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_zone_is_never_dropped() {
+        for text in
+            ["10:00+02:00", "10:00-05", "10:00Z", "10:00[UTC]", "2027-01-02T10:00[No/Where]"]
+        {
+            assert_eq!(parse(text), None, "{text}");
+        }
+    }
+
+    #[test]
     fn an_unclear_time_is_not_guessed() {
-        for text in ["", "15", "01/02/2027", "2027-13-01", "+15m", "99999 years ago"] {
+        for text in
+            ["", "15", "01/02/2027", "2027-13-01", "+15m", "25:00:00", ":30", "99999 years ago"]
+        {
             assert_eq!(parse(text), None, "{text}");
         }
     }

@@ -1,8 +1,10 @@
 //! The bytes that the disks write for each of the user's, with the code 4+2.
 
+use std::fs::File;
+
 use serde_json::Value;
 
-use crate::support::{MIB, Store, lines};
+use crate::support::{MIB, Store, assert_same, lines};
 
 /// Fixed costs, such as a checkpoint's, fade only over enough data, however long that takes.
 fn bench(store: &Store, workload: &str, least_bytes: usize) -> impl Fn(&str) -> f64 + use<> {
@@ -41,11 +43,25 @@ fn a_lone_small_commit_costs_three_blocks() {
 #[test]
 fn status_accounts_for_what_append_wrote() {
     let (store, text) = (Store::new(), lines(1, 40 * MIB));
-    store.write("log", &text);
-    store.run("append s a log").ok();
+    store.append("a", &text);
     let status = store.status();
     for tier in [&status["ssd"], &status["hdd"]] {
         assert_eq!(tier["payload"], text.len(), "{tier}");
         assert!((1.5..=1.55).contains(&tier["amplification"].as_f64().unwrap()), "{tier}");
     }
+}
+
+#[test]
+fn a_large_file_skips_the_ssds_also_as_standard_input() {
+    let (store, text) = (Store::sized("32MiB", "1GiB"), lines(1, 50 * MIB));
+    store.write("log", &text);
+    store.run("append s a log").ok();
+    let file = File::open(store.path("log")).unwrap();
+    assert!(store.command("append s a").stdin(file).status().unwrap().success());
+    let status = store.status();
+    // Only what is left over at the end of each goes through the WAL.
+    assert!(status["ssd"]["payload"].as_u64().unwrap() < 8 * MIB as u64, "{status}");
+    assert_eq!(status["hdd"]["payload"], 2 * text.len());
+    assert!(status["hdd"]["amplification"].as_f64().unwrap() <= 1.55, "{status}");
+    assert_same(&store.run("read s a").ok(), &text.repeat(2));
 }

@@ -1,6 +1,9 @@
 //! `init` refuses disks that are not fit, before it changes any.
 
-use std::{fs, os::unix::fs::symlink};
+use std::{
+    fs,
+    os::unix::fs::{PermissionsExt, symlink},
+};
 
 use crate::support::{MIB, Store};
 
@@ -66,4 +69,29 @@ fn disks_in_memory_are_only_for_testing() {
     let init = format!("init s --hdd {0}/a --hdd {0}/b", memory.path().display());
     store.run(&init).fails(1, &["lives in memory", "--testing"]);
     store.run(&format!("{init} --testing")).ok();
+}
+
+#[test]
+fn files_that_others_could_read_become_private() {
+    let store = Store::none();
+    for name in ["a", "b"] {
+        store.write(name, vec![0; 8 * MIB]);
+        fs::set_permissions(store.path(name), fs::Permissions::from_mode(0o644)).unwrap();
+    }
+    store.run("init s --hdd a --hdd b --testing").ok();
+    for name in ["a", "b"] {
+        assert_eq!(store.path(name).metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    }
+}
+
+#[test]
+fn an_interrupted_init_does_not_make_leftovers_of_a_later_stores_disks() {
+    let store = Store::none();
+    fs::create_dir_all(store.path("s/disks")).unwrap();
+    store.write("s/stripelog.toml.new-default", "");
+    store.run("init s --hdd s/disks/hdd0 --hdd s/disks/hdd1 --hdd-size 8MiB --testing").ok();
+    fs::remove_file(store.path("s/stripelog.toml")).unwrap();
+    let before = store.snapshot();
+    store.run("append s a --create").fails(1, &["of the Stripelog store"]);
+    assert_eq!(store.snapshot(), before);
 }

@@ -1,5 +1,7 @@
 //! `read --follow` prints each record once, whichever process has the store.
 
+use std::fs;
+
 use rustix::process::Signal;
 
 use crate::support::Store;
@@ -40,4 +42,16 @@ fn it_does_not_take_a_new_log_for_the_old_one() {
     store.append("a", "new\nnewer\n");
     follower.signal(Signal::CONT);
     follower.finish().fails(1, &["deleted and made again"]);
+}
+
+#[test]
+fn it_does_not_answer_for_a_store_made_in_the_place_of_its_own() {
+    let store = Store::tiny();
+    store.append("old", "one\n");
+    let mut follower = store.start("read s old --follow");
+    follower.expect("one");
+    fs::remove_dir_all(store.path("s/disks")).unwrap();
+    fs::remove_file(store.path("s/stripelog.toml")).unwrap();
+    store.run("init s --ssd-size 2MiB --hdd-size 12MiB").ok();
+    assert_eq!(store.log_names(), [""; 0]);
 }

@@ -1,8 +1,8 @@
 //! Within the code a loss costs nothing. Past it, the error says what is gone.
 
-use std::fs;
+use std::{fs, process::Command};
 
-use crate::support::{MIB, Store, assert_same, count_lines, lines};
+use crate::support::{MIB, Process, Store, assert_same, count_lines, lines, program};
 
 #[test]
 fn any_two_of_each_tier_can_go() {
@@ -10,7 +10,7 @@ fn any_two_of_each_tier_can_go() {
     original.append("a", &text);
     for (first, second) in (0..6).flat_map(|first| (0..first).map(move |second| (first, second))) {
         let store = Store::none();
-        let mut copy = std::process::Command::new("cp");
+        let mut copy = Command::new("cp");
         assert!(
             copy.arg("-r").arg(original.path("s")).arg(store.path("s")).status().unwrap().success()
         );
@@ -70,4 +70,32 @@ fn three_hdds_gone_is_an_error_with_offsets_and_no_wrong_byte() {
 
     hdds.iter().for_each(|(place, away)| fs::rename(away, place).unwrap());
     assert_same(&store.run("read s a").ok(), &text);
+}
+
+#[test]
+fn a_read_that_changed_hands_reports_a_lost_tail_and_warns_once() {
+    let (store, text) = (Store::new(), lines(1, 8 * MIB));
+    store.append("long", [b"first\n", &text[..]].concat());
+    let writer = store.writer_after("one");
+    let mut read = store.start("read s long");
+    read.expect("first");
+    drop(writer);
+    store.lose((0..6).map(|n| format!("ssd{n}")));
+    let read = read.finish();
+    assert_same(&read.stdout, &text);
+    assert_eq!(read.status.code(), Some(1), "{}", read.stderr);
+    assert!(read.stderr.contains("known only up to"), "{}", read.stderr);
+    assert_eq!(read.stderr.matches("warning:").count(), 1, "{}", read.stderr);
+}
+
+#[test]
+fn an_append_that_cannot_close_the_store_says_what_is_durable() {
+    let (store, mut shell) = (Store::tiny(), Command::new("sh"));
+    shell.args(["-c", "trap '' XFSZ; exec \"$0\" append \"$1\" a --acks"]);
+    let mut writer = Process::start(shell.arg(program()).arg(store.path("s")));
+    writer.send("one\n");
+    writer.expect("1");
+    writer.forbid_writes();
+    writer.feed(b"").fails(1, &["did not close cleanly", "is durable", "Stored 1 line"]);
+    assert_eq!(store.run("read s a").text(), "one\n");
 }

@@ -34,6 +34,11 @@ impl Folder {
         settings::read(&absolute(path.as_ref())?)
     }
 
+    /// The store that the file names, if it names one.
+    pub fn id(&self) -> Option<StoreId> {
+        self.id
+    }
+
     /// The options that the file sets, and the defaults for the rest. To override some, change
     /// these and pass them to [`Store::open_with`](crate::Store::open_with).
     pub fn options(&self) -> Options {

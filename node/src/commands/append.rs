@@ -14,7 +14,7 @@ use super::{Global, init};
 use crate::{
     lines::{Batches, Input},
     name::LogName,
-    query::health_warning,
+    query::{Asker, health_warning},
     terminal::{self, ClosedPipe},
 };
 
@@ -60,14 +60,20 @@ impl Args {
         if self.create {
             init::create_if_missing(&self.store)?;
         }
-        let stored =
-            global.access(self.store.clone())?.write(|store| self.append(store, inputs))?;
-        terminal::confirm(stored.describe(&self.log));
+        // Kept aside, since closing can fail after all is stored, and a retry would store it twice.
+        let mut summary = None;
+        let outcome = global.access(self.store.clone())?.write(|store| {
+            summary = Some(self.append(store, inputs)?.describe(&self.log));
+            Ok(())
+        });
+        let Some(summary) = summary else { return outcome };
+        outcome.map_err(|error| anyhow!("{error:#}\n{summary}"))?;
+        terminal::confirm(summary);
         Ok(())
     }
 
     fn append(&self, store: &Store, inputs: Vec<Input>) -> Result<Stored> {
-        if let Some(warning) = health_warning(&store.status().wait()?) {
+        if let Some(warning) = health_warning(&store.status().wait()?, Asker::Opener) {
             tracing::warn!("{warning}");
         }
         let log = store.log(&self.log.to_string()).wait()?;
@@ -139,7 +145,8 @@ fn submit(
 ) -> Result<()> {
     for input in inputs {
         let name = || input.to_string();
-        let mut batches = Batches::new(input.open().with_context(name)?);
+        let file = input.open().with_context(name)?;
+        let mut batches = Batches::new(file, input.bytes, store.bypass_bytes());
         while let Some(batch) = batches.next().with_context(name)? {
             // Conditional, so that whatever is sent after a failure fails too, and leaves no gap.
             let commit = log.append_at(end, batch.entry);

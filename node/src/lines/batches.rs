@@ -1,4 +1,5 @@
-//! Cuts a stream into entries of whole lines. It never waits for more while it holds a whole line.
+//! Cuts a stream into entries of whole lines. Unless it is a bulk load, it never waits for more
+//! while it holds a whole line.
 
 use std::io::{ErrorKind, Read};
 
@@ -6,22 +7,26 @@ use anyhow::Result;
 use memchr::{memchr, memrchr};
 use stripelog_engine::Bytes;
 
-use super::{
-    MAX_LINE_BYTES,
-    pool::{BUFFER_BYTES, Pool},
-    too_long,
-};
+use super::{MAX_LINE_BYTES, pool::Pool, too_long};
 use crate::records::Batch;
 
+/// The length of the engine's chunks, and so the least that a read would fetch anyway.
+const BUFFER_BYTES: usize = 256 << 10;
+/// A file is a bulk load if it fills this many entries that bypass the WAL.
+const BULK_FROM_ENTRIES: u64 = 8;
+/// How far a bulk load reads ahead for a line's end. What it reads too much is copied.
+const READ_AHEAD_BYTES: usize = 16 << 10;
 /// The engine counts an entry by its length, so a shorter one must not pin a whole buffer.
 const LEND_FROM_BYTES: usize = BUFFER_BYTES / 8 * 7;
 
 pub struct Batches<R> {
     source: R,
+    /// For a bulk load, the length that an entry should reach.
+    bulk_bytes: Option<usize>,
     pool: Pool,
     buffer: Vec<u8>,
     filled: usize,
-    /// How much of what is filled is known to have no line feed.
+    /// How much of what is filled is known to have no line feed that closes an entry.
     searched: usize,
     /// A terminal can give more after an end of file.
     has_ended: bool,
@@ -29,10 +34,15 @@ pub struct Batches<R> {
 }
 
 impl<R: Read> Batches<R> {
-    pub fn new(source: R) -> Self {
-        let pool = Pool::new();
+    /// A large regular file, of `file_bytes`, is cut into entries that skip the SSDs.
+    pub fn new(source: R, file_bytes: Option<u64>, bypass_bytes: usize) -> Self {
+        let is_bulk = file_bytes.is_some_and(|it| it / BULK_FROM_ENTRIES >= bypass_bytes as u64);
+        let bulk_bytes = is_bulk.then(|| bypass_bytes.clamp(BUFFER_BYTES, MAX_LINE_BYTES / 2));
+        // A line that overruns twice the length is long enough alone. Unused pages cost nothing.
+        let pool = Pool::new(bulk_bytes.map_or(BUFFER_BYTES, |bytes| 2 * bytes));
         Self {
             source,
+            bulk_bytes,
             buffer: pool.take(),
             pool,
             filled: 0,
@@ -45,27 +55,37 @@ impl<R: Read> Batches<R> {
     /// The next lines, or `None` at the end. The end of the stream ends its last line.
     pub fn next(&mut self) -> Result<Option<Batch>> {
         let batch = loop {
-            if let Some(last) = memrchr(b'\n', &self.buffer[self.searched..self.filled]) {
-                break Batch::of_lines(self.take(self.searched + last + 1));
+            if let Some(feed) = self.closing_feed() {
+                break Batch::of_lines(self.take(feed + 1));
             }
             self.searched = self.filled;
-            if self.filled == BUFFER_BYTES {
-                break Batch::of_one(self.long_line()?);
-            }
-            if !self.read_more()? {
-                match self.filled {
-                    0 => return Ok(None),
-                    filled => break Batch::of_one(self.take(filled)),
-                }
+            let is_full = self.filled == self.buffer.len();
+            if is_full || !self.read_more()? {
+                break match memrchr(b'\n', &self.buffer[..self.filled]) {
+                    Some(feed) => Batch::of_lines(self.take(feed + 1)),
+                    None if is_full => Batch::of_one(self.long_line()?),
+                    None if self.filled == 0 => return Ok(None),
+                    None => Batch::of_one(self.take(self.filled)),
+                };
             }
         };
         self.lines += u64::from(batch.records);
         Ok(Some(batch))
     }
 
+    /// The last line feed so far, or for a bulk load the first that makes the entry long enough.
+    fn closing_feed(&self) -> Option<usize> {
+        let from = self.searched.max(self.bulk_bytes.map_or(0, |bytes| bytes - 1));
+        let unsearched = self.buffer.get(from..self.filled)?;
+        let find = if self.bulk_bytes.is_some() { memchr } else { memrchr };
+        Some(from + find(b'\n', unsearched)?)
+    }
+
     fn read_more(&mut self) -> Result<bool> {
+        let wanted = self.bulk_bytes.unwrap_or(BUFFER_BYTES).max(self.filled) + READ_AHEAD_BYTES;
+        let end = wanted.min(self.buffer.len());
         while !self.has_ended {
-            match self.source.read(&mut self.buffer[self.filled..]) {
+            match self.source.read(&mut self.buffer[self.filled..end]) {
                 Ok(0) => self.has_ended = true,
                 Ok(bytes) => {
                     self.filled += bytes;
@@ -79,7 +99,7 @@ impl<R: Read> Batches<R> {
     }
 
     fn take(&mut self, bytes: usize) -> Bytes {
-        if bytes < LEND_FROM_BYTES {
+        if bytes < self.bulk_bytes.unwrap_or(LEND_FROM_BYTES) {
             let taken = Bytes::copy_from_slice(&self.buffer[..bytes]);
             self.discard(bytes);
             return taken;
@@ -120,7 +140,10 @@ mod tests {
     use super::*;
 
     fn entries(source: impl Read) -> Vec<NewEntry> {
-        let mut batches = Batches::new(source);
+        drain(Batches::new(source, None, BUFFER_BYTES))
+    }
+
+    fn drain(mut batches: Batches<impl Read>) -> Vec<NewEntry> {
         std::iter::from_fn(|| batches.next().unwrap()).map(|batch| batch.entry).collect()
     }
 
@@ -143,5 +166,19 @@ mod tests {
         }
         let fits = "x".repeat(BUFFER_BYTES - 1) + "\n";
         assert!(entries(format!("{fits}b\n").as_bytes()) == [lines(&fits), lines("b\n")]);
+    }
+
+    #[test]
+    fn a_bulk_load_is_cut_at_the_first_line_end_that_bypasses_the_wal() {
+        let line = |bytes: usize| "x".repeat(bytes - 1) + "\n";
+        let exact = line(64).repeat(BUFFER_BYTES / 64);
+        let over = line(BUFFER_BYTES - 1) + &line(BUFFER_BYTES);
+        let long = "y".repeat(5 * BUFFER_BYTES);
+        let text = format!("{exact}{over}a\n{long}\n{exact}b\nc");
+        let batches = Batches::new(text.as_bytes(), Some(text.len() as u64), BUFFER_BYTES);
+        let (long, last) = (NewEntry::new(long), NewEntry::new("c"));
+        let expected =
+            [lines(&exact), lines(&over), lines("a\n"), long, lines(&exact), lines("b\n"), last];
+        assert!(drain(batches) == expected);
     }
 }

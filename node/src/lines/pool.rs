@@ -5,23 +5,22 @@ use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 
 use stripelog_engine::Bytes;
 
-/// The length of the engine's chunks, and so the least that a read would fetch anyway.
-pub const BUFFER_BYTES: usize = 256 << 10;
 const IDLE_BUFFERS: usize = 128;
 
 pub struct Pool {
+    buffer_bytes: usize,
     idle: Receiver<Vec<u8>>,
     home: SyncSender<Vec<u8>>,
 }
 
 impl Pool {
-    pub fn new() -> Self {
+    pub fn new(buffer_bytes: usize) -> Self {
         let (home, idle) = sync_channel(IDLE_BUFFERS);
-        Self { idle, home }
+        Self { buffer_bytes, idle, home }
     }
 
     pub fn take(&self) -> Vec<u8> {
-        self.idle.try_recv().unwrap_or_else(|_| vec![0; BUFFER_BYTES])
+        self.idle.try_recv().unwrap_or_else(|_| vec![0; self.buffer_bytes])
     }
 
     pub fn lend(&self, buffer: Vec<u8>) -> Bytes {

@@ -30,6 +30,13 @@ pub struct LogRow {
     pub bytes: u64,
 }
 
+/// Whether the process that wants to know opened the store, and so saw the engine's warnings.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Asker {
+    Opener,
+    Guest,
+}
+
 /// What comes before the answer.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Part {
@@ -47,18 +54,25 @@ impl Query {
         &self,
         store: &Store,
         folder: &Folder,
+        asker: Asker,
         sink: &mut Sink<'_>,
     ) -> Result<Option<Value>> {
-        match self.run(store, folder, sink).await {
+        match self.run(store, folder, asker, sink).await {
             Err(error) if matches!(error.downcast_ref(), Some(Error::Closed)) => Ok(None),
             outcome => outcome.map(Some),
         }
     }
 
-    async fn run(&self, store: &Store, folder: &Folder, sink: &mut Sink<'_>) -> Result<Value> {
+    async fn run(
+        &self,
+        store: &Store,
+        folder: &Folder,
+        asker: Asker,
+        sink: &mut Sink<'_>,
+    ) -> Result<Value> {
         let status = store.status().await?;
         if !matches!(self, Self::Status)
-            && let Some(warning) = health_warning(&status)
+            && let Some(warning) = health_warning(&status, asker)
         {
             sink(Part::Warning(warning), &[])?;
         }

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use stripelog_engine::{DiskPlace, DiskState, Error, Folder, Health, Status};
 
+use super::Asker;
 use crate::traffic::TierTraffic;
 
 /// What only an open store can tell is `None` for one that does not open.
@@ -48,6 +49,8 @@ impl From<DiskPlace> for DiskRow {
 }
 
 const RECONNECT: &str = "reconnect the missing disks, or correct their paths in stripelog.toml";
+const CHECK_ALL: &str =
+    "check the disks (dmesg, smartctl), and that stripelog.toml lists only this store's";
 
 impl Report {
     pub(super) fn of(status: Status, folder: &Folder) -> Self {
@@ -69,11 +72,16 @@ impl Report {
     }
 
     pub fn of_unopened(folder: &Folder, error: &Error) -> Self {
+        let disks = folder.locate_by_labels();
+        let next_step = match disks.iter().any(|disk| disk.state == DiskState::Missing) {
+            true => RECONNECT,
+            false => CHECK_ALL,
+        };
         Self {
             health: Health::Damaged.to_string(),
             problems: vec![error.to_string()],
-            next_step: Some(RECONNECT.to_owned()),
-            disks: folder.locate_by_labels().into_iter().map(DiskRow::from).collect(),
+            next_step: Some(next_step.to_owned()),
+            disks: disks.into_iter().map(DiskRow::from).collect(),
             ..Self::default()
         }
     }
@@ -95,10 +103,32 @@ fn next_step(status: &Status) -> Option<String> {
 }
 
 /// One line for the commands that are not about health.
-pub fn health_warning(status: &Status) -> Option<String> {
+pub fn health_warning(status: &Status, asker: Asker) -> Option<String> {
+    if status.is_provisional && asker == Asker::Opener {
+        // The engine has said so, with the cause.
+        return None;
+    }
     let provisional =
         if status.is_provisional { ", and its latest records are provisional" } else { "" };
     (status.health != Health::Ok).then(|| {
         format!("the store is {}{provisional}; `stripelog status` says what to do", status.health)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use stripelog_engine::Init;
+
+    use super::*;
+
+    #[test]
+    fn only_a_missing_disk_is_to_be_reconnected() {
+        let scratch = tempfile::tempdir().unwrap();
+        Init::new(&scratch).ssd_size(2 << 20).hdd_size(12 << 20).create().unwrap();
+        let (folder, error) = (Folder::read(&scratch).unwrap(), Error::CannotOpen("why".into()));
+        let next_step = || Report::of_unopened(&folder, &error).next_step.unwrap();
+        assert_eq!(next_step(), CHECK_ALL);
+        std::fs::remove_file(scratch.path().join("disks/hdd0")).unwrap();
+        assert_eq!(next_step(), RECONNECT);
+    }
 }

@@ -57,7 +57,8 @@ impl Selection {
     pub(super) async fn send(mut self, log: &Log, sink: &mut Sink<'_>) -> Result<()> {
         self.check_same_log(log).await?;
         // The first reader finds the end by itself, and so learns if the log's tail was lost.
-        let end = self.cursor.end.map_or(Bound::Unbounded, |end| Bound::Excluded(Offset(end)));
+        let resumed_end = self.cursor.end.map(Offset);
+        let end = resumed_end.map_or(Bound::Unbounded, Bound::Excluded);
         if !self.follows && self.cursor.end.is_none() {
             self.cursor.end = Some(log.info().await?.end.0);
         }
@@ -100,7 +101,10 @@ impl Selection {
                 }
             }
         }
-        Ok(())
+        match resumed_end {
+            Some(end) if self.cursor.count != Some(0) => check_tail(log, end).await,
+            _ => Ok(()),
+        }
     }
 
     /// Between two openings the log may have been deleted, and another made under its name.
@@ -116,6 +120,15 @@ impl Selection {
             // If it matters, the read itself will meet it.
             Err(_) => Ok(()),
         }
+    }
+}
+
+/// A read that stops at `end` never asks what follows, and so would not learn that it is lost.
+async fn check_tail(log: &Log, end: Offset) -> Result<()> {
+    match log.read(end..end + 1).next().await {
+        Err(error @ (Error::TailLost { .. } | Error::Closed)) => Err(error.into()),
+        // Anything else is about records that came after the read began.
+        _ => Ok(()),
     }
 }
 

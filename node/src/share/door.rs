@@ -17,6 +17,7 @@ use std::{
 
 use anyhow::{Context, Result};
 use rustix::{net::sockopt::socket_peercred, process::geteuid};
+use stripelog_engine::Folder;
 
 const NO_SOCKET: &str = "cannot make a local socket; raise the limit on open files (ulimit -n)";
 
@@ -45,11 +46,13 @@ pub struct Holder {
 }
 
 impl Door {
-    /// Named after the folder itself, so every path to it agrees and a copy of it differs.
-    pub fn of(folder: &Path, role: Role) -> Result<Self> {
-        let folder = folder.metadata().with_context(|| folder.display().to_string())?;
-        let name = format!("stripelog/{}/{}/{role:?}", folder.dev(), folder.ino());
-        Ok(Self { address: SocketAddr::from_abstract_name(name)?, owner: folder.uid() })
+    /// Named after the folder itself, so every path to it agrees and a copy of it differs, and
+    /// after the store, whose holder may linger when another has been made in its place.
+    pub fn of(path: &Path, folder: &Folder, role: Role) -> Result<Self> {
+        let inode = path.metadata().with_context(|| path.display().to_string())?;
+        let store = folder.id().map(|id| id.to_string()).unwrap_or_default();
+        let name = format!("stripelog/{}/{}/{store}/{role:?}", inode.dev(), inode.ino());
+        Ok(Self { address: SocketAddr::from_abstract_name(name)?, owner: inode.uid() })
     }
 
     /// `None` if it is taken.

@@ -24,7 +24,7 @@ use serde_json::Value;
 use stripelog_engine::{Error, Folder, Store, Wait};
 
 use crate::{
-    query::{Part, Query, Sink},
+    query::{Asker, Part, Query, Sink},
     shutdown, terminal,
 };
 use door::{Door, Knock, Role};
@@ -47,7 +47,8 @@ impl Access {
     pub fn new(path: PathBuf, memory_bytes: Option<usize>) -> Result<Self> {
         let folder = Folder::read(&path)?;
         shutdown::watch_signals()?;
-        let (writer, reader) = (Door::of(&path, Role::Writer)?, Door::of(&path, Role::Reader)?);
+        let door = |role| Door::of(&path, &folder, role);
+        let (writer, reader) = (door(Role::Writer)?, door(Role::Reader)?);
         Ok(Self { path, folder, memory_bytes, writer, reader })
     }
 
@@ -100,7 +101,9 @@ impl Access {
         if let Knock::Answered(_) = self.writer.knock()? {
             return Ok(None);
         }
-        self.hold(Role::Reader, listener, |store| query.answer(store, &self.folder, sink).wait())
+        self.hold(Role::Reader, listener, |store| {
+            query.answer(store, &self.folder, Asker::Opener, sink).wait()
+        })
     }
 
     /// `None` if another user has the door, which leaves the disks' locks to decide.
@@ -132,6 +135,10 @@ impl Access {
         listener: Option<UnixListener>,
         work: impl FnOnce(&Store) -> Result<T>,
     ) -> Result<T> {
+        // Held behind the old store's door, a new one would be out of everyone's reach.
+        if Folder::read(&self.path)?.id() != self.folder.id() {
+            bail!("{} now holds another store; run the command again", self.path.display());
+        }
         let mut options = self.folder.options();
         options.memory_bytes = self.memory_bytes.unwrap_or(options.memory_bytes);
         let spinner = (role == Role::Writer).then(|| terminal::spinner("opening the store"));
@@ -149,7 +156,9 @@ impl Access {
         drop(server);
         match (outcome, closed) {
             (Ok(value), Ok(())) => Ok(value),
-            (Ok(_), Err(error)) if role == Role::Writer => Err(error),
+            (Ok(_), Err(error)) if role == Role::Writer => {
+                bail!("{error:#}\nThe work was done and is durable; see `stripelog status`.")
+            }
             (outcome, closed) => {
                 closed.unwrap_or_else(|error| tracing::warn!("{error:#}"));
                 outcome

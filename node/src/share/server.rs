@@ -18,7 +18,7 @@ use super::{
     door::{self, Role},
     wire::{self, Reply, Request},
 };
-use crate::query::Query;
+use crate::query::{Asker, Query};
 
 /// Dropping it frees the door.
 pub struct Server {
@@ -102,10 +102,11 @@ impl Host {
             })?;
             let mut sink =
                 |part, pieces: &[&[u8]]| Ok(wire::send(caller, &Reply::Part(part), pieces)?);
-            let answer = query.answer(&self.store, &self.folder, &mut sink).or(async {
-                let _ = has_gone.await;
-                Ok(None)
-            });
+            let answer =
+                query.answer(&self.store, &self.folder, Asker::Guest, &mut sink).or(async {
+                    let _ = has_gone.await;
+                    Ok(None)
+                });
             let sent = match answer.wait() {
                 Ok(None) => Ok(()),
                 Ok(Some(answer)) => wire::send(caller, &Reply::Answer(answer), &[]),

@@ -22,12 +22,21 @@ pub struct Victim<'a> {
     /// What the last append was offered, and the end that it acknowledged.
     offered: Vec<u8>,
     acknowledged: u64,
+    /// Whether that was a large file, which bypasses the WAL, and not a pipe. They take turns.
+    was_bulk: Option<bool>,
 }
 
 impl<'a> Victim<'a> {
     pub fn new(store: &'a Store) -> Self {
         store.append("victim", "");
-        Self { store, held: Vec::new(), start: 0, offered: Vec::new(), acknowledged: 0 }
+        Self {
+            store,
+            held: Vec::new(),
+            start: 0,
+            offered: Vec::new(),
+            acknowledged: 0,
+            was_bulk: None,
+        }
     }
 
     pub fn survive_many_kills(&mut self, random: &mut Rng) {
@@ -48,7 +57,9 @@ impl<'a> Victim<'a> {
 
     /// The moment is counted in acknowledgements, so it is as good on a slow machine as on a fast.
     pub fn kill_an_append(&mut self, random: &mut Rng) {
-        self.offered = lines(random.u64(..), 24 * MIB);
+        let is_bulk = self.was_bulk.map_or_else(|| random.bool(), |was_bulk| !was_bulk);
+        self.was_bulk = Some(is_bulk);
+        self.offered = lines(random.u64(..), if is_bulk { 33 * MIB } else { 24 * MIB });
         if random.u8(..4) == 0 {
             // A line that is long enough to bypass the WAL.
             let at = random.usize(..8 * MIB);
@@ -59,12 +70,16 @@ impl<'a> Victim<'a> {
         let waits_for_acks = random.u8(..6) > 0;
         // With so little memory, it flushes and checkpoints all the time.
         let memory = random.choice(["16MiB", "64MiB", "256MiB"]).unwrap();
-        let mut append = self.store.start(&format!("append s victim --acks --memory {memory}"));
+        let (in_file, in_pipe) =
+            self.offered.split_at(if is_bulk { self.offered.len() } else { 0 });
+        self.store.write("offered", in_file);
+        // The pipe stays open, so that the process is still there to be killed.
+        let line = format!("append s victim offered - --acks --memory {memory}");
+        let mut append = self.store.start(&line);
         let (mut stdin, stdout) = (append.stdin.take().unwrap(), append.stdout.take().unwrap());
         let mut acks = stdout.lines().map(|line| line.unwrap().parse::<u64>().unwrap());
-        let offered = &self.offered;
         self.acknowledged = thread::scope(|scope| {
-            scope.spawn(|| stdin.write_all(offered));
+            scope.spawn(|| stdin.write_all(in_pipe));
             let seen = waits_for_acks.then(|| acks.find(|&end| end > last_ack)).flatten();
             thread::sleep(Duration::from_micros(
                 random.u64(..if waits_for_acks { 3_000 } else { 60_000 }),

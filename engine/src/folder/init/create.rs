@@ -1,9 +1,9 @@
 //! Carries out a plan. The settings file comes last, so that a store is whole or is not there.
 
 use std::{
-    fs::{self, File},
+    fs::{self, File, Permissions},
     io::{self, ErrorKind, Write},
-    os::unix::fs::MetadataExt,
+    os::unix::fs::{MetadataExt, PermissionsExt},
     path::{Path, PathBuf},
     thread,
 };
@@ -46,11 +46,13 @@ pub(super) fn create(init: &Init) -> Result<Plan> {
     }
     sync_parent(&draft_path)?;
 
+    make_private(&survey.disks)?;
     let disks = survey.disks.into_iter().map(|disk| made.disk(disk, survey.has_leftovers));
     let disks = disks.collect::<Result<Vec<_>>>()?;
     write_rings(&disks, &plan.layout)?;
     let id = label(disks, &plan.layout)?;
 
+    remove_other_drafts(&folder, &draft_path)?;
     let settings_path = folder.join(SETTINGS_FILE);
     draft
         .write_all(settings::render(id, &plan.disks).as_bytes())
@@ -124,6 +126,26 @@ impl Drop for Made {
             let _ = fs::remove_file(path).or_else(|_| fs::remove_dir(path));
         }
     }
+}
+
+/// Gives existing files the mode of new ones. A device's mode is the system's to set.
+fn make_private(disks: &[Candidate]) -> Result<(), FolderError> {
+    let files = disks.iter().filter_map(|disk| disk.file.as_ref()).filter(|file| file.is_file());
+    files.map(DiskFile::path).try_for_each(|path| {
+        fs::set_permissions(path, Permissions::from_mode(0o600))
+            .map_err(FolderError::io("set the mode of", path))
+    })
+}
+
+/// A draft that outlived this attempt would pass its disks off as leftovers if the settings were
+/// ever lost, so it must be gone for good before the store exists.
+fn remove_other_drafts(folder: &Path, own: &Path) -> Result<(), FolderError> {
+    let drafts = [DRAFT, DEFAULT_DRAFT].map(|name| folder.join(name));
+    for draft in drafts.iter().filter(|draft| *draft != own && draft.exists()) {
+        fs::remove_file(draft).map_err(FolderError::io("remove", draft))?;
+        sync_parent(draft)?;
+    }
+    Ok(())
 }
 
 fn sync_parent(path: &Path) -> Result<(), FolderError> {
