@@ -1,6 +1,6 @@
-//! The two traits that separate the engine from the machine.
+//! The traits that separate the engine from the machine.
 
-use std::{io, time::Duration};
+use std::{io, rc::Rc, time::Duration};
 
 use bytes::Bytes;
 use futures_util::future::LocalBoxFuture;
@@ -42,6 +42,30 @@ pub trait Disk {
 
     /// Says that a range is no longer needed. Its content is undefined afterwards.
     fn discard(&self, block: u64, blocks: u64) -> Io<()>;
+
+    /// For a file that takes space as it is written, what its file system has left. A write that
+    /// finds none fails with [`io::ErrorKind::StorageFull`].
+    fn spare_bytes(&self) -> Option<u64> {
+        None
+    }
+}
+
+/// Where an open store finds the disks that return or are added.
+pub trait Bay {
+    /// The names under which the store's disks may be found now.
+    fn names(&self) -> Vec<String>;
+
+    /// Opens a disk. It does not wait for one that is in use.
+    fn open(&self, name: &str) -> io::Result<Rc<dyn Disk>>;
+}
+
+/// A reading of the clock that starts with the machine. Nobody can set it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Uptime {
+    /// Differs from one start of a machine to any other. `None` if the system does not say.
+    pub boot: Option<u64>,
+    /// The time since that start, sleep included.
+    pub elapsed: Duration,
 }
 
 /// Time and randomness.
@@ -51,6 +75,9 @@ pub trait Host {
 
     /// Microseconds since the Unix epoch. It may jump either way.
     fn wall_clock_micros(&self) -> i64;
+
+    /// How long the machine has been running.
+    fn uptime(&self) -> Uptime;
 
     /// Resolves once [`Host::now`] has reached `deadline`. Dropping it removes the timer.
     fn sleep_until(&self, deadline: Duration) -> LocalBoxFuture<'static, ()>;

@@ -13,7 +13,7 @@ mod traffic;
 
 pub use buffer::{Buffer, BufferPool};
 pub use context::Context;
-pub use interface::{Disk, Durability, Host, Io};
+pub use interface::{Bay, Disk, Durability, Host, Io, Uptime};
 pub use label::{DiskId, FORMAT_VERSION, LABEL_BLOCKS, Label, LabelError, StoreId, Tier};
 pub use member::{Counters, Fault, Member, Term};
 pub use traffic::Traffic;

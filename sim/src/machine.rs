@@ -130,6 +130,7 @@ impl Machine {
         self.world.count("machine", Fault::PowerCut);
         self.end_process();
         self.disks.iter().for_each(|disk| disk.lose_power(tear()));
+        self.world.reboot();
     }
 
     /// Drops every task, and what the disks were doing for them.

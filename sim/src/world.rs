@@ -15,7 +15,7 @@ use std::{
 use fastrand::Rng;
 use futures_util::{FutureExt, future::LocalBoxFuture};
 use parking_lot::Mutex;
-use stripelog_disk::Host;
+use stripelog_disk::{Host, Uptime};
 
 use crate::Trace;
 
@@ -54,6 +54,7 @@ pub struct World {
     this: Weak<Self>,
     now: Cell<Duration>,
     wall_clock_shift_micros: Cell<i64>,
+    booted_at: Cell<Duration>,
     rng: RefCell<Rng>,
     serial: Cell<u64>,
     events: RefCell<BTreeMap<EventKey, Event>>,
@@ -70,6 +71,7 @@ impl World {
             this: this.clone(),
             now: Cell::default(),
             wall_clock_shift_micros: Cell::new(START_OF_2027_MICROS),
+            booted_at: Cell::default(),
             rng: RefCell::new(Rng::with_seed(seed)),
             serial: Cell::new(0),
             events: RefCell::default(),
@@ -115,6 +117,10 @@ impl World {
     /// Moves the wall clock, either way.
     pub fn shift_wall_clock(&self, micros: i64) {
         self.wall_clock_shift_micros.set(self.wall_clock_shift_micros.get() + micros);
+    }
+
+    pub(crate) fn reboot(&self) {
+        self.booted_at.set(self.now());
     }
 
     /// Resolves after `duration`.
@@ -227,6 +233,11 @@ impl Host for World {
 
     fn wall_clock_micros(&self) -> i64 {
         self.wall_clock_shift_micros.get() + self.now().as_micros() as i64
+    }
+
+    fn uptime(&self) -> Uptime {
+        let booted_at = self.booted_at.get();
+        Uptime { boot: Some(booted_at.as_nanos() as u64), elapsed: self.now() - booted_at }
     }
 
     fn sleep_until(&self, deadline: Duration) -> LocalBoxFuture<'static, ()> {

@@ -10,8 +10,9 @@ use std::{
 };
 
 use futures_util::future::LocalBoxFuture;
+use rustix::time::{ClockId, clock_gettime};
 
-use crate::Host;
+use crate::{Host, Uptime};
 
 /// A deadline, and a number that tells timers of one deadline apart.
 type TimerKey = (Duration, u64);
@@ -26,12 +27,19 @@ struct Timers {
 
 pub struct Clock {
     start: Instant,
+    boot: Option<u64>,
     timers: Rc<Timers>,
+}
+
+/// The random last 48 bits of the UUID that the kernel draws when it starts.
+fn boot_id() -> Option<u64> {
+    let uuid = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
+    u64::from_str_radix(uuid.trim().rsplit('-').next()?, 16).ok()
 }
 
 impl Clock {
     pub fn new() -> Self {
-        Self { start: Instant::now(), timers: Rc::default() }
+        Self { start: Instant::now(), boot: boot_id(), timers: Rc::default() }
     }
 
     pub fn next_deadline(&self) -> Option<Duration> {
@@ -55,6 +63,11 @@ impl Host for Clock {
     fn wall_clock_micros(&self) -> i64 {
         let micros = |span: Duration| i64::try_from(span.as_micros()).unwrap_or(i64::MAX);
         SystemTime::UNIX_EPOCH.elapsed().map_or_else(|before| -micros(before.duration()), micros)
+    }
+
+    fn uptime(&self) -> Uptime {
+        let elapsed = clock_gettime(ClockId::Boottime).try_into().unwrap_or_default();
+        Uptime { boot: self.boot, elapsed }
     }
 
     fn sleep_until(&self, deadline: Duration) -> LocalBoxFuture<'static, ()> {

@@ -129,7 +129,8 @@ impl DiskFile {
         }
     }
 
-    fn try_open(path: &Path) -> Result<DiskFile, OpenError> {
+    /// As [`DiskFile::open`], without the wait.
+    pub fn try_open(path: &Path) -> Result<DiskFile, OpenError> {
         let failed = |cause| OpenError::opening(path, cause);
         let is_file = is_regular_file(path)?;
         // On a device, O_EXCL fails if it is mounted or claimed, and keeps it from becoming so.

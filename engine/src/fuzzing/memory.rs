@@ -12,7 +12,7 @@ use std::{
 use bytes::Bytes;
 use futures_util::{FutureExt, future::LocalBoxFuture};
 use rustc_hash::FxHashMap;
-use stripelog_disk::{Buffer, Disk, Durability, Host, Io};
+use stripelog_disk::{Buffer, Disk, Durability, Host, Io, Uptime};
 use stripelog_ec::block::BLOCK_BYTES;
 
 const DISK_BLOCKS: u64 = 512;
@@ -79,6 +79,10 @@ impl Host for StillHost {
 
     fn wall_clock_micros(&self) -> i64 {
         1 << 50
+    }
+
+    fn uptime(&self) -> Uptime {
+        Uptime::default()
     }
 
     fn sleep_until(&self, _: Duration) -> LocalBoxFuture<'static, ()> {
