@@ -1,8 +1,9 @@
 //! A [`DiskFile`] behind the [`Disk`] interface.
 
-use std::{cell::RefCell, future, io, rc::Weak, sync::Arc};
+use std::{cell::RefCell, future, io, ops::Range, rc::Weak, sync::Arc};
 
 use bytes::Bytes;
+use futures_channel::oneshot::Receiver;
 use futures_util::FutureExt;
 use stripelog_ec::block::BLOCK_BYTES;
 
@@ -37,16 +38,25 @@ impl AttachedDisk {
         blocks: io::Result<u64>,
         unpack: fn(Action) -> T,
     ) -> Io<T> {
-        let stopped = || io::Error::other("the disk's runtime has stopped");
-        let started = blocks.and_then(|blocks| {
-            let range = self.file.byte_range(first, blocks)?;
-            let intake = self.intake.upgrade().ok_or_else(stopped)?;
-            let (job, outcome) = Job::new(self.file.clone(), action, range, intake.busy.clone());
-            intake.driver.borrow_mut().start(job);
-            Ok(outcome)
-        });
+        let started =
+            blocks.and_then(|blocks| self.submit(action, self.file.byte_range(first, blocks)?));
         async move { started?.await.map_err(|_| stopped())?.map(unpack) }.boxed_local()
     }
+
+    fn submit(
+        &self,
+        action: Action,
+        range: Range<u64>,
+    ) -> io::Result<Receiver<io::Result<Action>>> {
+        let intake = self.intake.upgrade().ok_or_else(stopped)?;
+        let (job, outcome) = Job::new(self.file.clone(), action, range, intake.busy.clone());
+        intake.driver.borrow_mut().start(job);
+        Ok(outcome)
+    }
+}
+
+fn stopped() -> io::Error {
+    io::Error::other("the disk's runtime has stopped")
 }
 
 impl Disk for AttachedDisk {
@@ -81,6 +91,15 @@ impl Disk for AttachedDisk {
             return future::ready(self.file.byte_range(block, blocks).map(drop)).boxed_local();
         }
         self.start(Action::Discard, block, Ok(blocks), drop)
+    }
+
+    fn spare_bytes(&self) -> Option<u64> {
+        let spare = self.file.spare_bytes()?;
+        if let Some(range) = self.file.ballast.due(self.file.bytes(), spare) {
+            // Nobody waits for it: a file system that cannot do this only goes without.
+            let _ = self.submit(Action::Reserve, range);
+        }
+        Some(spare)
     }
 }
 

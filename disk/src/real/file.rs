@@ -6,7 +6,7 @@ use std::{
     ops::Range,
     os::{
         fd::{AsFd, BorrowedFd},
-        unix::fs::{FileExt, FileTypeExt, OpenOptionsExt},
+        unix::fs::{FileExt, FileTypeExt, MetadataExt, OpenOptionsExt},
     },
     path::{Path, PathBuf},
     thread,
@@ -19,7 +19,7 @@ use rustix::{
 };
 use stripelog_ec::block::BLOCK_BYTES;
 
-use super::error::OpenError;
+use super::{ballast::Ballast, error::OpenError};
 use crate::BufferPool;
 
 const BLOCK: u64 = BLOCK_BYTES as u64;
@@ -39,6 +39,7 @@ pub struct DiskFile {
     bytes: u64,
     is_file: bool,
     is_direct: bool,
+    pub(super) ballast: Ballast,
 }
 
 impl DiskFile {
@@ -97,6 +98,15 @@ impl DiskFile {
         self.is_direct
     }
 
+    /// What its file system has left for this user, if it is a file with holes to fill.
+    pub(super) fn spare_bytes(&self) -> Option<u64> {
+        // The ballast counts too: it covers holes that are smaller than itself.
+        let has_holes = self.is_file && self.file.metadata().ok()?.blocks() * 512 < self.bytes;
+        let space = has_holes.then(|| rustix::fs::fstatvfs(&self.file))?.ok()?;
+        // File systems with no limit, such as ramfs, report no size.
+        (space.f_blocks > 0).then(|| space.f_bavail.saturating_mul(space.f_frsize))
+    }
+
     /// Durably writes zeros over `blocks`, blocking until it is done.
     ///
     /// A synchronous write to a part of a file that was never written must also commit the file
@@ -145,7 +155,8 @@ impl DiskFile {
         rustix::fs::flock(&file, FlockOperation::NonBlockingLockExclusive)
             .map_err(|errno| failed(errno.into()))?;
 
-        let mut disk = DiskFile { file, path: path.into(), bytes, is_file, is_direct: false };
+        let (path_buf, ballast) = (path.into(), Ballast::default());
+        let mut disk = DiskFile { file, path: path_buf, bytes, is_file, is_direct: false, ballast };
         disk.is_direct = disk.try_direct().map_err(failed)?;
         if !disk.is_direct {
             tracing::info!("{} has no direct IO, so it uses the page cache", path.display());

@@ -19,13 +19,15 @@ use crate::{Buffer, Durability};
 
 /// The most that one system call is asked to move: whole blocks, below Linux's limit of 2 GiB.
 const STEP_BYTES: usize = 1 << 30;
-pub const PUNCH_HOLE: FallocateFlags = FallocateFlags::PUNCH_HOLE.union(FallocateFlags::KEEP_SIZE);
+const PUNCH_HOLE: FallocateFlags = FallocateFlags::PUNCH_HOLE.union(FallocateFlags::KEEP_SIZE);
 
 pub enum Action {
     Read(Buffer),
     Write(Bytes, Durability),
     Flush,
     Discard,
+    /// Allocates room past the end of a file.
+    Reserve,
 }
 
 /// The next system call of a job.
@@ -33,7 +35,7 @@ pub enum Step<'a> {
     Read { at: u64, into: &'a mut [u8] },
     Write { at: u64, from: &'a [u8], flags: ReadWriteFlags },
     Flush,
-    Discard { at: u64, bytes: u64 },
+    Allocate { at: u64, bytes: u64, mode: FallocateFlags },
 }
 
 /// Held by every unfinished job. Nothing is sent: the channel closes when the last holder is gone.
@@ -45,6 +47,7 @@ pub struct Job {
     action: Action,
     range: Range<u64>,
     moved: usize,
+    has_released_ballast: bool,
     reply: oneshot::Sender<io::Result<Action>>,
     _busy: Busy,
 }
@@ -57,7 +60,10 @@ impl Job {
         busy: Busy,
     ) -> (Self, oneshot::Receiver<io::Result<Action>>) {
         let (reply, outcome) = oneshot::channel();
-        (Self { file, action, range, moved: 0, reply, _busy: busy }, outcome)
+        (
+            Self { file, action, range, moved: 0, has_released_ballast: false, reply, _busy: busy },
+            outcome,
+        )
     }
 
     pub fn file(&self) -> &DiskFile {
@@ -78,7 +84,8 @@ impl Job {
                 Step::Write { at, from: &data[part], flags }
             }
             Action::Flush => Step::Flush,
-            Action::Discard => Step::Discard { at, bytes },
+            Action::Discard => Step::Allocate { at, bytes, mode: PUNCH_HOLE },
+            Action::Reserve => Step::Allocate { at, bytes, mode: FallocateFlags::KEEP_SIZE },
         };
         (&self.file, step)
     }
@@ -88,8 +95,16 @@ impl Job {
         let moved = match (&self.action, result) {
             (_, Err(Errno::INTR | Errno::AGAIN)) => return None,
             (Action::Discard, Err(Errno::OPNOTSUPP | Errno::NOSYS)) => return Some(Ok(())),
+            // Punching a hole can take a block too, to split an extent.
+            (Action::Write(..) | Action::Discard, Err(Errno::NOSPC | Errno::DQUOT))
+                if self.file.is_file() && !self.has_released_ballast =>
+            {
+                self.has_released_ballast = true;
+                self.file.ballast.release(&*self.file);
+                return None;
+            }
             (_, Err(errno)) => return Some(Err(errno.into())),
-            (Action::Flush | Action::Discard, Ok(_)) => return Some(Ok(())),
+            (Action::Flush | Action::Discard | Action::Reserve, Ok(_)) => return Some(Ok(())),
             (_, Ok(moved)) => moved,
         };
         self.moved += moved;

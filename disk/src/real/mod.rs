@@ -18,6 +18,7 @@
 
 mod attached;
 mod backend;
+mod ballast;
 mod clock;
 mod driver;
 mod error;

@@ -14,7 +14,7 @@ use parking_lot::{Condvar, Mutex};
 
 use super::{
     driver::Driver,
-    job::{Job, PUNCH_HOLE, Step},
+    job::{Job, Step},
     signal::Signal,
 };
 
@@ -127,8 +127,8 @@ fn take_step(job: &mut Job) -> rustix::io::Result<usize> {
             rustix::io::pwritev2(file, &[IoSlice::new(from)], at, flags)
         }
         Step::Flush => rustix::fs::fdatasync(file).map(|()| 0),
-        Step::Discard { at, bytes } => {
-            rustix::fs::fallocate(file, PUNCH_HOLE, at, bytes).map(|()| 0)
+        Step::Allocate { at, bytes, mode } => {
+            rustix::fs::fallocate(file, mode, at, bytes).map(|()| 0)
         }
     }
 }

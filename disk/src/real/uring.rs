@@ -21,7 +21,7 @@ use slab::Slab;
 
 use super::{
     driver::Driver,
-    job::{Job, PUNCH_HOLE, Step},
+    job::{Job, Step},
     signal::Signal,
 };
 
@@ -184,8 +184,8 @@ fn next_step(jobs: &mut Slab<Job>, key: usize) -> squeue::Entry {
             write.offset(at).rw_flags(flags.bits() as _).build()
         }
         Step::Flush => opcode::Fsync::new(fd).flags(FsyncFlags::DATASYNC).build(),
-        Step::Discard { at, bytes } => {
-            opcode::Fallocate::new(fd, bytes).offset(at).mode(PUNCH_HOLE.bits() as i32).build()
+        Step::Allocate { at, bytes, mode } => {
+            opcode::Fallocate::new(fd, bytes).offset(at).mode(mode.bits() as i32).build()
         }
     };
     entry.user_data(key as u64)

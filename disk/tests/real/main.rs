@@ -24,6 +24,7 @@ macro_rules! on_both_back_ends {
 }
 
 mod devices;
+mod full;
 mod io;
 mod labels;
 mod opening;
