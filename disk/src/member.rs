@@ -2,7 +2,10 @@
 
 use std::{
     cell::{Cell, RefCell},
-    io,
+    io::{
+        self,
+        ErrorKind::{QuotaExceeded, StorageFull},
+    },
     rc::Rc,
     time::Duration,
 };
@@ -15,11 +18,16 @@ use futures_util::{
     future::{Either, LocalBoxFuture, select},
 };
 
-use crate::{Buffer, Context, Disk, Durability, Io, LABEL_BLOCKS, Label, Tier, Traffic};
+use crate::{
+    Buffer, Context, Disk, Durability, Io, LABEL_BLOCKS, Label, Pace, Priority, Tier, Traffic,
+    gate::Gate, label::LABEL_COPIES,
+};
 
 /// Reads and writes are capped apart, so that a scan cannot starve a flush.
 const READS_IN_FLIGHT: usize = 16;
 const WRITES_IN_FLIGHT: usize = 16;
+/// So many failed reads in a row are no longer a few bad sectors.
+const MAX_READ_ERRORS: u32 = 32;
 /// Holds nothing, so that [`Member::check`] may write there.
 const SCRATCH_BLOCK: u64 = LABEL_BLOCKS - 1;
 
@@ -31,6 +39,8 @@ pub struct Fault {
     pub disk: String,
     /// What went wrong.
     pub cause: String,
+    /// Whether only the file system under it is full, which is not the disk's fault.
+    pub is_full: bool,
 }
 
 /// What one disk has done since the store was opened.
@@ -56,8 +66,8 @@ pub struct Counters {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Term(u32);
 
-/// A labelled disk. A failed write, a failed flush or a timeout sets it aside: it then refuses
-/// writes until it passes [`Member::check`].
+/// A labelled disk. A failed write, a failed flush, a timeout or a long run of failed reads sets it
+/// aside: it then refuses writes until it passes [`Member::check`].
 pub struct Member {
     /// What the disk says it is.
     pub label: Label,
@@ -65,6 +75,12 @@ pub struct Member {
     context: Rc<Context>,
     timeout: Duration,
     set_aside: Cell<bool>,
+    slow_after: Duration,
+    is_slow: Cell<bool>,
+    times_slow: Cell<u32>,
+    pace: Cell<Pace>,
+    read_errors: Cell<u32>,
+    gate: Gate,
     faults: Cell<u32>,
     last_fault: RefCell<String>,
     /// Timed-out operations. One may yet land, so nothing else is sent until all have ended.
@@ -86,6 +102,12 @@ impl Member {
             context,
             timeout,
             set_aside: Cell::new(false),
+            slow_after: timeout,
+            is_slow: Cell::new(false),
+            times_slow: Cell::new(0),
+            pace: Cell::default(),
+            read_errors: Cell::new(0),
+            gate: Gate::new(),
             faults: Cell::new(0),
             last_fault: RefCell::default(),
             overdue: RefCell::default(),
@@ -95,6 +117,11 @@ impl Member {
             flush_slot: Semaphore::new(1),
             counters: Cell::default(),
         }
+    }
+
+    /// Sets how long an operation may take before it counts as late.
+    pub fn slow_after(self, slow_after: Duration) -> Self {
+        Self { slow_after, ..self }
     }
 
     /// What to call the disk in messages.
@@ -112,9 +139,31 @@ impl Member {
         self.is_set_aside().then(|| self.last_fault())
     }
 
-    /// How many times the disk has been set aside.
-    pub fn faults(&self) -> u32 {
-        self.faults.get()
+    /// How fast it has been answering.
+    pub fn pace(&self) -> Pace {
+        self.pace.get()
+    }
+
+    /// Whether it is to be avoided, though it works.
+    pub fn is_slow(&self) -> bool {
+        self.is_slow.get()
+    }
+
+    /// Has it avoided until it passes [`Member::check`].
+    pub fn mark_slow(&self) {
+        tracing::warn!("{} is slow: it takes {:.1?} to answer", self.name(), self.pace().typical);
+        self.is_slow.set(true);
+        self.times_slow.set(self.times_slow.get() + 1);
+    }
+
+    /// As [`Disk::spare_bytes`].
+    pub fn spare_bytes(&self) -> Option<u64> {
+        self.disk.spare_bytes()
+    }
+
+    /// How many times the disk has been set aside or found slow.
+    pub fn lapses(&self) -> u32 {
+        self.faults.get() + self.times_slow.get()
     }
 
     /// The present term. Take it before cached writes, and show it to [`Member::flush`].
@@ -144,6 +193,17 @@ impl Member {
 
     /// Reads whole blocks. A disk that is set aside is still read, since checksums vouch for it.
     pub async fn read(&self, block: u64, blocks: usize) -> Result<Buffer, Fault> {
+        self.read_as(Priority::Urgent, block, blocks).await
+    }
+
+    /// As [`Member::read`], giving way to what is more urgent.
+    pub async fn read_as(
+        &self,
+        priority: Priority,
+        block: u64,
+        blocks: usize,
+    ) -> Result<Buffer, Fault> {
+        let _pass = self.gate.enter(priority, &*self.context.host).await;
         let _slot = self.read_slots.acquire().await;
         if self.is_hung() {
             return Err(self.fault_for("it has stopped answering".to_owned()));
@@ -155,35 +215,49 @@ impl Member {
             counters.bytes_read += bytes;
         });
         self.context.count(self.label.tier, Traffic { read: bytes, ..Traffic::default() });
-        let outcome = self.watch(self.disk.read(block, buffer)).await;
-        outcome.map_err(|error| self.fault_for(format!("a read failed: {error}")))
+        let outcome = self.timed(self.disk.read(block, buffer), true).await;
+        self.read_errors.set(if outcome.is_ok() { 0 } else { self.read_errors.get() + 1 });
+        outcome.map_err(|error| {
+            if self.read_errors.get() >= MAX_READ_ERRORS {
+                self.set_aside(format!("{MAX_READ_ERRORS} reads in a row failed: {error}"));
+            }
+            self.fault_for(format!("a read failed: {error}"))
+        })
     }
 
-    /// Writes whole blocks into the disk's cache. Must be polled to its end.
-    pub async fn write(&self, term: Term, block: u64, data: Bytes) -> Result<(), Fault> {
-        self.send(term, block, data, Durability::Cached).await
+    /// Writes whole blocks into the disk's cache. Must be polled to its end. A full file system fails it
+    /// without setting the disk aside.
+    pub async fn write(
+        &self,
+        priority: Priority,
+        term: Term,
+        block: u64,
+        data: Bytes,
+    ) -> Result<(), Fault> {
+        self.send(priority, term, block, data, Durability::Cached).await
     }
 
     /// Writes whole blocks durably. Must be polled to its end.
     pub async fn write_durably(&self, block: u64, data: Bytes) -> Result<(), Fault> {
         let term = self.term();
-        if self.label.tier == Tier::Ssd {
-            return self.send(term, block, data, Durability::Synchronous).await;
-        }
-        // A synchronous write may hide a flush, whose failure would drop the cached stripes of
-        // other writers without their own flush hearing of it in time.
-        self.write(term, block, data).await?;
-        self.flush(term).await
+        // On an HDD, a synchronous write may hide a flush, whose failure would drop the cached stripes
+        // of other writers without their own flush hearing of it in time.
+        let is_ssd = self.label.tier == Tier::Ssd;
+        let durability = if is_ssd { Durability::Synchronous } else { Durability::Cached };
+        let sent = self.send(Priority::Urgent, term, block, data, durability).await;
+        sent.map_err(|fault| if fault.is_full { self.set_aside(fault.cause) } else { fault })?;
+        if is_ssd { Ok(()) } else { self.flush(term).await }
     }
 
     /// Makes durable the writes that completed in `term`. Fails if the disk was set aside since,
     /// for then they may be gone, whatever the disk says now.
     pub async fn flush(&self, term: Term) -> Result<(), Fault> {
+        let _pass = self.gate.enter(Priority::Urgent, &*self.context.host).await;
         // One at a time, so that a success is never seen before the failure that preceded it.
         let _slot = self.flush_slot.acquire().await;
         self.confirm(term)?;
         self.count(|counters| counters.flushes += 1);
-        let outcome = self.watch(self.disk.flush()).await;
+        let outcome = self.timed(self.disk.flush(), false).await;
         outcome.map_err(|error| self.set_aside(format!("a flush failed: {error}")))?;
         self.confirm(term)
     }
@@ -196,15 +270,48 @@ impl Member {
         }
     }
 
-    /// Takes a set-aside disk back if nothing is outstanding, it bears its label, and it can write
-    /// and flush. Says whether it did.
+    /// Takes a disk back if nothing is outstanding, it bears its label, and it can write and flush,
+    /// or a slow one if it does so in time. Says whether it did.
     pub async fn check(&self) -> bool {
-        let passed = !self.is_hung() && self.pass_trial().await.unwrap_or(false) && !self.is_hung();
+        let was_set_aside = self.is_set_aside();
+        let passed = match was_set_aside {
+            true => !self.is_hung() && self.pass_trial().await.unwrap_or(false) && !self.is_hung(),
+            false => self.is_prompt().await,
+        };
         if passed {
             tracing::warn!("{} passed its check and is back in use", self.name());
-            self.set_aside.set(false);
+            if was_set_aside { &self.set_aside } else { &self.is_slow }.set(false);
+            self.read_errors.set(0);
+            self.pace.take();
         }
         passed
+    }
+
+    async fn is_prompt(&self) -> bool {
+        let began = self.context.host.now();
+        self.read(SCRATCH_BLOCK, 1).await.is_ok()
+            && self.write_durably(SCRATCH_BLOCK, self.zeros()).await.is_ok()
+            && self.context.host.now() - began < self.slow_after
+    }
+
+    fn zeros(&self) -> Bytes {
+        let mut zeros = self.context.pool.take_blocks(1);
+        zeros.fill(0);
+        zeros.freeze()
+    }
+
+    /// Writes anew each copy of the label that is damaged. Gives how many were.
+    pub async fn mend_label(&self) -> Result<u64, Fault> {
+        let mut mended = 0;
+        for at in LABEL_COPIES {
+            if !self.read(at, 1).await.is_ok_and(|block| Label::decode(&block) == Ok(self.label)) {
+                let mut block = self.context.pool.take_blocks(1);
+                self.label.encode(&mut block);
+                self.write_durably(at, block.freeze()).await?;
+                mended += 1;
+            }
+        }
+        Ok(mended)
     }
 
     async fn pass_trial(&self) -> io::Result<bool> {
@@ -213,29 +320,42 @@ impl Member {
         if self.watch(label.boxed_local()).await?.ok() != Some(self.label) {
             return Ok(false);
         }
-        let mut zeros = self.context.pool.take_blocks(1);
-        zeros.fill(0);
-        self.watch(self.disk.write(SCRATCH_BLOCK, zeros.freeze(), Durability::Cached)).await?;
+        self.watch(self.disk.write(SCRATCH_BLOCK, self.zeros(), Durability::Cached)).await?;
         self.watch(self.disk.flush()).await?;
         Ok(true)
     }
 
     async fn send(
         &self,
+        priority: Priority,
         term: Term,
         block: u64,
         data: Bytes,
         durability: Durability,
     ) -> Result<(), Fault> {
+        let _pass = self.gate.enter(priority, &*self.context.host).await;
         let _slot = self.write_slots.acquire().await;
         self.confirm(term)?;
         self.count(|counters| {
             counters.writes += 1;
             counters.bytes_written += data.len() as u64;
         });
-        let outcome = self.watch(self.disk.write(block, data, durability)).await;
-        outcome.map_err(|error| self.set_aside(format!("a write failed: {error}")))?;
-        self.confirm(term)
+        match self.timed(self.disk.write(block, data, durability), false).await {
+            Ok(()) => self.confirm(term),
+            Err(error) if matches!(error.kind(), StorageFull | QuotaExceeded) => {
+                Err(Fault { is_full: true, ..self.fault_for(format!("a write failed: {error}")) })
+            }
+            Err(error) => Err(self.set_aside(format!("a write failed: {error}"))),
+        }
+    }
+
+    async fn timed<T: 'static>(&self, io: Io<T>, is_read: bool) -> io::Result<T> {
+        let began = self.context.host.now();
+        let outcome = self.watch(io).await?;
+        let (now, mut pace) = (self.context.host.now(), self.pace());
+        pace.note(now, now - began, self.slow_after, is_read);
+        self.pace.set(pace);
+        Ok(outcome)
     }
 
     async fn watch<T: 'static>(&self, io: Io<T>) -> io::Result<T> {
@@ -270,7 +390,7 @@ impl Member {
     }
 
     fn fault_for(&self, cause: String) -> Fault {
-        Fault { disk: self.name().to_owned(), cause }
+        Fault { disk: self.name().to_owned(), cause, is_full: false }
     }
 
     fn count(&self, change: impl FnOnce(&mut Counters)) {

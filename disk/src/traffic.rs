@@ -25,6 +25,9 @@ pub struct Traffic {
     /// Bytes read.
     #[prost(uint64, tag = "5")]
     pub read: u64,
+    /// Data written again by cleaning and repair, with its parity.
+    #[prost(uint64, tag = "6")]
+    pub upkeep: u64,
 }
 
 impl Traffic {
@@ -36,7 +39,7 @@ impl Traffic {
             parity: (grid.code.parity() * grid.rows * BLOCK_BYTES) as u64,
             padding: (grid.capacity() - filled) as u64,
             metadata: (filled - payload + trailers) as u64,
-            read: 0,
+            ..Self::default()
         }
     }
 
@@ -45,9 +48,14 @@ impl Traffic {
         Self { metadata: bytes as u64, ..Self::default() }
     }
 
+    /// The cost of writing `bytes` that were on the disks before.
+    pub fn of_upkeep(bytes: usize) -> Self {
+        Self { upkeep: bytes as u64, ..Self::default() }
+    }
+
     /// All bytes written.
     pub fn written(&self) -> u64 {
-        self.payload + self.parity + self.padding + self.metadata
+        self.payload + self.parity + self.padding + self.metadata + self.upkeep
     }
 
     fn combine(self, other: Self, with: fn(u64, u64) -> u64) -> Self {
@@ -57,6 +65,7 @@ impl Traffic {
             padding: with(self.padding, other.padding),
             metadata: with(self.metadata, other.metadata),
             read: with(self.read, other.read),
+            upkeep: with(self.upkeep, other.upkeep),
         }
     }
 }

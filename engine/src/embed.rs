@@ -3,30 +3,24 @@
 //! Most programs want [`Store::open`] instead, which does this with real disks on a thread of its
 //! own.
 
-use std::rc::Rc;
-
 use futures_channel::oneshot;
-use stripelog_disk::StoreId;
-pub use stripelog_disk::{Disk, Host};
+pub use stripelog_disk::{Bay, Disk, Host};
 use strum::VariantNames;
 
-pub use crate::store::{Stopped, format};
+pub use crate::store::{Machine, Stopped, amend, format};
 use crate::{Options, Result, Store, api, mark::Mark, store};
 
-/// Opens the store on `disks`, which may come in any order and may include strangers. Without
-/// `expected`, all labelled disks must be of one store.
+/// Opens the store on a machine's disks.
 ///
 /// Returns a future that gives the store, and the engine. The engine is a future too, which must be
 /// polled, on this thread, for anything to happen. It ends when the store is closed or fails to
 /// open. Dropping it earlier is a process crash.
 pub fn start(
-    host: Rc<dyn Host>,
-    disks: Vec<Rc<dyn Disk>>,
-    expected: Option<StoreId>,
+    machine: Machine,
     options: Options,
 ) -> (impl Future<Output = Result<Store>> + Send, impl Future<Output = Stopped>) {
     let (on_open, opened) = oneshot::channel();
-    (api::open(opened, None), store::run(host, disks, expected, options, on_open))
+    (api::open(opened, None), store::run(machine, options, on_open))
 }
 
 /// Every name that the engine passes to [`Host::mark`].

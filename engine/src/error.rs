@@ -52,7 +52,7 @@ pub enum Error {
     #[error("an earlier append to {0:?} failed, so this one was not written; send both again")]
     Aborted(String),
 
-    /// The HDDs have no room. Writes work again as soon as there is some.
+    /// The HDDs, or the file system that holds them, have no room. Writes work again as soon as there is some.
     #[error("the store is full; trim or delete a log to make room")]
     Full,
     /// Logs, keys and indexes fill their share of the memory budget.
@@ -76,6 +76,16 @@ pub enum Error {
         offsets.start, offsets.end.0 - 1
     )]
     Lost { log: String, offsets: Range<Offset>, cause: String },
+    /// The offsets have no records: [`Log::skip_to`](crate::Log::skip_to) passed over them, or a salvage
+    /// gave them up. Read on from their end.
+    #[error(
+        "offsets {} to {} of {log:?} have no records: they were skipped, or given up by a salvage",
+        offsets.start, offsets.end.0 - 1
+    )]
+    Skipped { log: String, offsets: Range<Offset> },
+    /// A disk cannot be added, replaced or removed, for the reason given.
+    #[error("{0}")]
+    DiskChange(String),
     /// The WAL lost more than its code can rebuild, so the log may have gone on past `end`.
     #[error("{log:?} is known only up to offset {end}: {cause}")]
     TailLost { log: String, end: Offset, cause: String },
@@ -108,7 +118,9 @@ impl Error {
     pub(crate) fn into_cause(self) -> String {
         match self {
             Self::Unwritable(cause) => cause,
-            Self::Full => "the HDDs that work have no room for a checkpoint".to_owned(),
+            Self::Full => {
+                "the HDDs that work, or their file system, are too full for a checkpoint".to_owned()
+            }
             other => other.to_string(),
         }
     }

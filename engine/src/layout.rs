@@ -15,6 +15,7 @@ use crate::{
 
 const BLOCK: u64 = BLOCK_BYTES as u64;
 const MIN_RING_BLOCKS: u64 = 16;
+const MAX_SSD_RING_BYTES: u64 = 1 << 30;
 /// Fewer would all go to the reserve for checkpoints.
 const MIN_ZONES: u64 = 16;
 const MAX_ZONES: u64 = 1 << 24;
@@ -64,10 +65,14 @@ impl Layout {
         Self {
             wal_code: if ssds == 0 { data_code } else { code(ssds, 0) },
             data_code,
-            ssd_ring_bytes: smallest(Tier::Ssd).saturating_sub(RING_START * BLOCK).min(1 << 30),
+            ssd_ring_bytes: smallest(Tier::Ssd)
+                .saturating_sub(RING_START * BLOCK)
+                .min(MAX_SSD_RING_BYTES),
             hdd_ring_bytes: hdd_ring_share.clamp(1 << 20, 128 << 20),
             zone_bytes: share(512).clamp(256 << 10, 256 << 20),
-            segment_bytes: 1 << 30,
+            // Memory holds a summary of each segment, and a cold read fetches its whole index.
+            segment_bytes: (sizes(Tier::Hdd).fold(0, u64::saturating_add) >> 17)
+                .clamp(64 << 20, 1 << 30),
         }
     }
 
@@ -120,25 +125,11 @@ impl Layout {
         if !(1..=1 << 20).contains(&zone_rows) {
             return invalid("a zone must be from 4 KiB to 4 GiB long".to_owned());
         }
-        let disks = (0..).zip(disks).map(|(id, &(tier, bytes))| {
-            let ring_blocks = self.ring_blocks(tier);
-            let is_hdd = tier == Tier::Hdd;
-            let fixed = RING_START + ring_blocks.max(MIN_RING_BLOCKS);
-            let least = fixed + if is_hdd { MIN_ZONES * zone_rows } else { 0 };
-            if bytes / BLOCK < least {
-                let (size, least) = (ByteSize(bytes), ByteSize(least * BLOCK));
-                return invalid(format!("an {tier} of {size} is too small; it needs {least}"));
-            }
-            if ring_blocks < MIN_RING_BLOCKS {
-                let least = ByteSize(MIN_RING_BLOCKS * BLOCK);
-                return invalid(format!("a ring must be at least {least} long"));
-            }
-            let zones = if is_hdd { (bytes / BLOCK - fixed) / zone_rows } else { 0 };
-            if zones > MAX_ZONES {
-                return invalid("the HDDs differ too much in size; leave out the smallest".into());
-            }
-            Ok(DiskRecord { id, is_hdd, ring_blocks, zones: zones as u32 })
-        });
+        let next_disk = disks.len() as u32;
+        let disks = (0..)
+            .zip(disks)
+            .map(|(id, &(tier, bytes))| divide(id, tier, bytes, self.ring_blocks(tier), zone_rows));
+
         Ok(Root {
             codec: CODEC,
             wal_data: self.wal_code.data() as u32,
@@ -149,7 +140,49 @@ impl Layout {
             segment_bytes: self.segment_bytes,
             disks: disks.collect::<Result<_>>()?,
             next_band: 1,
+            next_disk,
             ..Root::default()
         })
     }
+}
+
+fn divide(id: u32, tier: Tier, bytes: u64, ring_blocks: u64, zone_rows: u64) -> Result<DiskRecord> {
+    let is_hdd = tier == Tier::Hdd;
+    let fixed = RING_START + ring_blocks.max(MIN_RING_BLOCKS);
+    let least = fixed + if is_hdd { MIN_ZONES * zone_rows } else { 0 };
+    if bytes / BLOCK < least {
+        let (size, least) = (ByteSize(bytes), ByteSize(least * BLOCK));
+        return invalid(format!("an {tier} of {size} is too small; it needs {least}"));
+    }
+    if ring_blocks < MIN_RING_BLOCKS {
+        let least = ByteSize(MIN_RING_BLOCKS * BLOCK);
+        return invalid(format!("a ring must be at least {least} long"));
+    }
+    let zones = if is_hdd { (bytes / BLOCK - fixed) / zone_rows } else { 0 };
+    if zones > MAX_ZONES {
+        return invalid("the HDDs differ too much in size; leave out the smallest".into());
+    }
+    Ok(DiskRecord { id, is_hdd, ring_blocks, zones: zones as u32, ..DiskRecord::default() })
+}
+
+/// Divides a disk of `blocks` that joins a store with these `disks`.
+pub(crate) fn divide_newcomer(
+    id: u32,
+    (tier, blocks): (Tier, u64),
+    disks: &[DiskRecord],
+    zone_rows: u32,
+) -> Result<DiskRecord> {
+    if disks.len() >= MAX_DISKS {
+        return invalid(format!("a store has at most {MAX_DISKS} disks; remove one first"));
+    }
+    let rings = |hdds_only: bool| {
+        disks.iter().filter(move |disk| disk.is_hdd || !hdds_only).map(|disk| disk.ring_blocks)
+    };
+    let ring_blocks = match tier {
+        Tier::Hdd => rings(true).max().unwrap_or(0),
+        // No shorter than the others, or commits that were admitted might not fit it.
+        Tier::Ssd => (blocks.saturating_sub(RING_START).min(MAX_SSD_RING_BYTES / BLOCK))
+            .max(rings(false).min().unwrap_or(0)),
+    };
+    divide(id, tier, blocks * BLOCK, ring_blocks, zone_rows.into())
 }

@@ -91,6 +91,8 @@ mod checkpoint;
 
 mod commit;
 
+mod upkeep;
+
 mod store;
 
 mod api;
@@ -104,15 +106,17 @@ pub mod embed;
 pub mod fuzzing;
 
 pub use api::{
-    Blob, BlobInfo, BlobWriter, Commit, Log, LogInfo, Pending, Reader, Segment, Store, Wait,
+    Blob, BlobInfo, BlobWriter, Commit, Log, LogInfo, Losses, Pending, Reader, Segment, Store, Wait,
 };
 pub use bytes::Bytes;
 pub use commit::check_name;
 pub use error::{Error, Result};
 pub use folder::{DiskPlace, Folder, FolderError, Init, Plan, PlannedDisk};
-pub use format::{Entry, NewEntry, Offset, TimeRange, Timestamp};
+pub use format::{Entry, NewEntry, Offset, Retention, TimeRange, Timestamp};
 pub use layout::Layout;
+pub use members::DiskChange;
 pub use options::Options;
-pub use store::{DiskState, DiskStatus, Health, Status};
+pub use store::{Amendment, DiskState, DiskStatus, Health, Status};
 pub use stripelog_disk::{Counters, DiskId, StoreId, Tier, Traffic, real::Drive};
 pub use stripelog_ec::Code;
+pub use upkeep::{Loss, RebuildStatus, ScrubStatus, Scrubbed};

@@ -16,3 +16,5 @@ pub const MAX_KEY_BYTES: usize = 1 << 10;
 pub const MAX_VALUE_BYTES: usize = 64 << 10;
 /// The disks of one store.
 pub const MAX_DISKS: usize = 256;
+/// How far [`Log::skip_to`](crate::Log::skip_to) can move the end of a log.
+pub const MAX_SKIP_OFFSET: u64 = 1 << 61;

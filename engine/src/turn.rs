@@ -1,7 +1,7 @@
 //! Waiting within the engine's one task.
 //!
-//! Whenever anything wakes the engine, it takes a turn: it polls commits, reads, the checkpointer
-//! and the disk checks, in that order. So a later part can wait for what an earlier one does
+//! Whenever anything wakes the engine, it takes a turn: it polls commits, reads, upkeep, the
+//! checkpointer and the disk checks, in that order. So a later part can wait for what an earlier one does
 //! without a waker. A part that acts on an earlier one asks for another turn.
 
 use std::{future::poll_fn, task::Poll};

@@ -36,6 +36,8 @@ pub enum Fault {
     FlushError,
     /// A flush fails and its data never becomes durable, though later flushes succeed.
     FlushDropsData,
+    /// The file system under a sparse HDD is full, so only blocks that were written before can be.
+    FullFileSystem,
     /// Operations take much longer.
     Slow,
     /// Operations get no answer for a while, and then complete.
@@ -76,4 +78,7 @@ pub(crate) enum Scene {
     SecondLoss,
     LossPastParity,
     LastFramesTakenForTorn,
+    RetentionCheck,
+    Renewal,
+    Salvage,
 }

@@ -32,6 +32,8 @@ mod world;
 
 mod disk;
 
+mod bay;
+
 mod machine;
 
 pub mod hardware;

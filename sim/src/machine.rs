@@ -4,9 +4,9 @@ use std::{cell::RefCell, rc::Rc, time::Duration};
 
 use stripelog_disk::{Disk, Host, StoreId, Tier};
 use stripelog_ec::block::BLOCK_BYTES;
-use stripelog_engine::{Layout, Options, Result, Store, embed};
+use stripelog_engine::{Amendment, Layout, Options, Result, Store, embed};
 
-use crate::{Access, Fault, SimDisk, Tear, World, fault::Scene};
+use crate::{Access, Fault, SimDisk, Tear, World, bay::SimBay, fault::Scene};
 
 /// Longer than any fault lasts, so a future that takes this long will never end.
 const PATIENCE: Duration = Duration::from_secs(24 * 3600);
@@ -26,7 +26,7 @@ pub enum Region {
 pub struct Machine {
     /// Its clock, tasks and trace.
     pub world: Rc<World>,
-    /// Its disks, in the order of their numbers.
+    /// The disks that the store was made on, in the order of their numbers, and then those plugged in.
     pub disks: Vec<Rc<SimDisk>>,
     /// How the store divides them.
     pub layout: Layout,
@@ -46,6 +46,13 @@ impl Machine {
         let store = machine.block_on(async move { embed::format(host, &tiered, &layout).await })?;
         machine.store = Some(store);
         Ok(machine)
+    }
+
+    /// Plugs in a blank disk, which is not part of the store until it is added. Gives its name.
+    pub fn plug_in(&mut self, tier: Tier, bytes: u64) -> String {
+        let name = format!("{tier}{}", self.disks.len());
+        self.disks.push(SimDisk::new(self.world.clone(), name.clone(), tier, bytes));
+        name
     }
 
     /// The disks of one tier.
@@ -73,11 +80,24 @@ impl Machine {
         disks: Vec<Rc<SimDisk>>,
         options: Options,
     ) -> impl Future<Output = Result<Store>> + use<> {
-        let present = disks.into_iter().filter(|disk| !disk.afflictions().contains(&Fault::Vanish));
-        let present = present.map(|disk| disk as Rc<dyn Disk>).collect();
-        let (store, engine) = embed::start(self.world.clone(), present, self.store, options);
+        let (store, engine) = embed::start(self.offer(disks), options);
         self.world.spawn(async { drop(engine.await) });
         store
+    }
+
+    fn offer(&self, disks: Vec<Rc<SimDisk>>) -> embed::Machine {
+        let bay = SimBay::new(self.world.clone(), disks);
+        embed::Machine {
+            host: self.world.clone(),
+            disks: bay.open_all(),
+            bay: Rc::new(bay),
+            expected: self.store,
+        }
+    }
+
+    /// Amends the store, which no process has open, once this is polled.
+    pub fn amend(&self, amendment: Amendment) -> impl Future<Output = Result<()>> + use<> {
+        embed::amend(self.offer(self.disks.clone()), Options::default(), amendment)
     }
 
     /// Opens the store, and runs the machine until it is open.

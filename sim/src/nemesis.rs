@@ -12,7 +12,7 @@ use stripelog_disk::{Disk, Host, Tier};
 use strum::IntoEnumIterator;
 
 use crate::{
-    Fault, Machine, Media, Plan, Region, SimDisk, Spell, Tear, fault::Scene, plan::spread,
+    Fault, Machine, Media, Plan, Region, SimDisk, Spell, Tear, Work, fault::Scene, plan::spread,
     trigger::Trigger,
 };
 
@@ -36,7 +36,7 @@ fn harm_of(fault: Fault) -> Harm {
             Harm::Damaged
         }
         ReadError | Hang | Vanish => Harm::OutOfReach,
-        WriteError | FlushError | FlushDropsData => Harm::Unwritable,
+        WriteError | FlushError | FlushDropsData | FullFileSystem => Harm::Unwritable,
         Slow | PowerCut | ProcessCrash | ReorderedPaths | ClockJump => Harm::None,
     }
 }
@@ -59,6 +59,8 @@ pub(crate) struct Nemesis {
     favourites: Vec<usize>,
     /// Whether what the disks can read has changed, or may have, under the present process.
     is_restless: bool,
+    /// Whether a file system has been full under the present process.
+    is_cramped: bool,
 }
 
 impl Nemesis {
@@ -83,6 +85,7 @@ impl Nemesis {
             next_strike: 0,
             favourites,
             is_restless: false,
+            is_cramped: false,
         }
     }
 
@@ -99,7 +102,9 @@ impl Nemesis {
 
     /// Whether so many disks have troubled this process that it may refuse writes.
     pub fn excuses_writes(&self) -> bool {
-        self.excuses_reads() || self.count(Tier::Hdd, Harm::Unwritable) > self.spare_hdds()
+        self.is_cramped
+            || self.excuses_reads()
+            || self.count(Tier::Hdd, Harm::Unwritable) > self.spare_hdds()
     }
 
     pub fn is_restless(&self) -> bool {
@@ -120,7 +125,11 @@ impl Nemesis {
 
     pub fn spare_hdds(&self) -> usize {
         let parity = self.plan.parity(Tier::Hdd);
-        parity.min(self.machine.tier(Tier::Hdd).len() - parity - 1)
+        let hdds = match self.plan.has(Work::ChangeDisks) {
+            true => self.plan.layout.data_code.shards(),
+            false => self.plan.disks.iter().filter(|disk| disk.0 == Tier::Hdd).count(),
+        };
+        parity.min(hdds - parity - 1)
     }
 
     pub fn is_damaged(&self, disk: &Rc<SimDisk>) -> bool {
@@ -180,6 +189,7 @@ impl Nemesis {
         let mut afflictions = self.machine.disks.iter().flat_map(|disk| disk.afflictions());
         self.is_restless =
             afflictions.any(|fault| fault != Fault::Vanish && harm_of(fault) >= Harm::OutOfReach);
+        self.is_cramped = self.machine.disks.iter().any(|disk| disk.spare_bytes().is_some());
         let world = &self.machine.world;
         for victim in &mut self.victims {
             let is_absent = victim.disk.afflictions().contains(&Fault::Vanish);
@@ -281,6 +291,7 @@ impl Nemesis {
         if self.is_allowed(victim, harm) && self.apply(victim, spell, is_power_off) {
             self.victims[victim].harm = self.victims[victim].harm.max(harm);
             self.is_restless |= harm >= Harm::OutOfReach;
+            self.is_cramped |= spell.fault == Fault::FullFileSystem;
         }
     }
 
@@ -325,6 +336,7 @@ impl Nemesis {
                 world.count(disk.name(), Fault::Blank);
                 *disk.media() = Media::default();
             }
+            Fault::FullFileSystem if disk.tier() == Tier::Ssd => return false,
             Fault::ClockJump => {
                 world.count("machine", Fault::ClockJump);
                 let micros = spread(&mut self.rng, 1, 1 << 52) as i64;

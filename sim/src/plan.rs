@@ -33,11 +33,19 @@ pub enum Work {
     PutBlob,
     StreamBlob,
     DeleteBlob,
+    Retain,
+    Skip,
+    CopyEntries,
     /// Several of the others in one commit.
     Compound,
     DropFuture,
     Flush,
     Pause,
+    Tidy,
+    Scrub,
+    Rebuild,
+    /// Adds, replaces or removes a disk.
+    ChangeDisks,
     /// Concurrent readers and followers.
     Read,
 }
@@ -49,6 +57,8 @@ pub struct Plan {
     pub seed: u64,
     /// The tier and length of each disk.
     pub disks: Vec<(Tier, u64)>,
+    /// Blank disks that may be added.
+    pub spares: Vec<(Tier, u64)>,
     /// How the store divides them.
     pub layout: Layout,
     /// How many processes open the store before the faults stop.
@@ -103,6 +113,8 @@ impl Plan {
         plan.lives = rng.u32(6..=16);
         let fault_percent = rng.u8(20..=100);
         plan.faults = Fault::iter().filter(|_| rng.u8(..100) < fault_percent).collect();
+        // It excuses all failures of writes.
+        plan.faults.retain(|&fault| fault != Fault::FullFileSystem || rng.u8(..4) == 0);
         plan.faults.push(if rng.u8(..4) == 0 { Fault::ProcessCrash } else { Fault::PowerCut });
         plan.fault_gap = spread(rng, 50, 3000);
         plan.has_outages = rng.u8(..3) == 0;
@@ -121,10 +133,22 @@ impl Plan {
             _ => {}
         }
         for (work, weight) in &mut plan.work {
-            let is_left_out = !matches!(work, Work::Append | Work::CreateLog) && rng.u8(..5) == 0;
-            *weight *= if is_left_out { 0 } else { spread(rng, 1, 8) as u32 };
+            let is_left_out = match work {
+                Work::Append | Work::CreateLog => false,
+                // Each loosens some of the checks.
+                Work::Retain | Work::CopyEntries | Work::ChangeDisks => rng.u8(..5) > 1,
+                _ => rng.u8(..5) == 0,
+            };
+            *weight = if is_left_out { 0 } else { (*weight).max(1) * spread(rng, 1, 8) as u32 };
+        }
+        for _ in 0..if plan.has(Work::ChangeDisks) { rng.u8(1..4) } else { 0 } {
+            plan.spares.extend(rng.choice(&plan.disks));
         }
         plan
+    }
+
+    pub(crate) fn has(&self, work: Work) -> bool {
+        self.work.iter().any(|&(it, weight)| it == work && weight > 0)
     }
 
     /// A plan with every kind of work, small settings, one life and no faults.
@@ -138,12 +162,14 @@ impl Plan {
             Work::Append => 24,
             Work::LargeAppend | Work::Compound | Work::Key => 6,
             Work::ConditionalAppend | Work::CreateLog | Work::Trim => 3,
-            Work::PutBlob | Work::DeleteBlob | Work::Seal => 2,
+            Work::PutBlob | Work::DeleteBlob | Work::Seal | Work::Retain => 2,
+            Work::ChangeDisks => 0,
             _ => 1,
         };
         let mut plan = Self {
             seed,
             disks,
+            spares: Vec::new(),
             layout,
             lives: 1,
             faults: Vec::new(),
@@ -206,5 +232,10 @@ pub(crate) fn draw_options(rng: &mut Rng) -> Options {
     options.index_fanout = spread(rng, 2, 8) as usize;
     options.io_timeout = 2 * SLOW_BY + Duration::from_millis(spread(rng, 1, 30_000));
     options.recheck_after = Duration::from_millis(spread(rng, 100, 10_000));
+    options.slow_after = Duration::from_millis(spread(rng, 4, 500));
+    options.rebuild_after = Duration::from_millis(spread(rng, 1, 1_000_000));
+    options.clean_after = Duration::from_millis(spread(rng, 10, 1_000_000));
+    options.scrub_every =
+        Duration::from_secs(if rng.u8(..4) == 0 { spread(rng, 200, 1000) } else { 0 });
     options
 }

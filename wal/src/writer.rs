@@ -147,6 +147,11 @@ impl Writer {
         self.flights.iter().any(|flight| matches!(flight.written, MaybeDone::Future(_)))
     }
 
+    /// Whether records wait for [`Writer::release`].
+    pub fn is_out_of_room(&self) -> bool {
+        self.out_of_room
+    }
+
     /// Whether the owner should checkpoint, so that [`Writer::release`] can make room.
     pub fn is_under_pressure(&self) -> bool {
         self.cursor.as_ref().is_some_and(|cursor| {

@@ -41,7 +41,7 @@ pub(super) fn appends(
         let (expected_end, records) = (Some(start), part.len() as u32);
         start = start + records.into();
         let entry = NewEntry::new(part).records(records);
-        Some(Change::Append { ticket: Ticket::new(lane.clone()), entry, expected_end })
+        Some(Change::Append { ticket: Ticket::new(lane.clone()), entry, expected_end, chunk: None })
     })
 }
 

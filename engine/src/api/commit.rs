@@ -7,8 +7,8 @@ use bytes::Bytes;
 use super::{BlobWriter, Link, Log, Pending, blob};
 use crate::{
     Error, Result,
-    commit::{Change, Changes, Lane, Outputs},
-    format::{KeyChange, NewEntry, Offset, Role},
+    commit::{Change, Changes, Lane, Outputs, Ticket},
+    format::{Entry, KeyChange, NewEntry, Offset, Retention, Role, encode_chunk},
 };
 
 /// Changes to logs, keys and blobs that take effect together or not at all, in the order given.
@@ -53,6 +53,42 @@ impl Commit {
     /// As [`Log::append_at`].
     pub fn append_at(self, log: &Log, expected_end: Offset, entry: impl Into<NewEntry>) -> Self {
         self.with_own(&log.link, log.appending(entry, Some(expected_end)))
+    }
+
+    /// Appends entries as they were read elsewhere, with their offsets and all their times. The log
+    /// must end where the first starts, and each must follow the one before.
+    ///
+    /// The commit goes straight to the HDDs, however short, so make it a few stripes long. It gives an
+    /// offset for each chunk that the entries are packed in.
+    pub fn copy_entries(mut self, log: &Log, mut entries: &[Entry]) -> Self {
+        let is_valid = |entry: &Entry| entry.records > 0 && entry.times.min <= entry.times.max;
+        if !(entries.iter().all(is_valid)
+            && entries.is_sorted_by(|it, next| it.end() == next.offset))
+        {
+            let problem = "entries to copy must each hold a record, have their times in order, and follow each other";
+            return self.with(Change::Fail(Box::new(Error::Invalid(problem.to_owned()))));
+        }
+        while !entries.is_empty() {
+            let (piece, bytes, rest) = encode_chunk(entries, self.link.chunk_bytes);
+            let append = Change::Append {
+                ticket: Ticket::new(log.lane.clone()),
+                entry: NewEntry::new(bytes).records(piece.records as u32),
+                expected_end: Some(piece.start()),
+                chunk: Some(Box::new(piece)),
+            };
+            (self, entries) = (self.with_own(&log.link, append), rest);
+        }
+        self
+    }
+
+    /// As [`Log::skip_to`].
+    pub fn skip_to(self, log: &Log, end: Offset) -> Self {
+        self.with_own(&log.link, Change::Skip(log.lane.clone(), end))
+    }
+
+    /// As [`Log::retain`].
+    pub fn retain(self, log: &Log, retention: Retention) -> Self {
+        self.with_own(&log.link, Change::Retain(log.lane.clone(), retention.into()))
     }
 
     /// As [`Log::seal`].

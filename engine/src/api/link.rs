@@ -24,6 +24,7 @@ use crate::{
 pub(crate) struct Link {
     pub inbox: Arc<Inbox>,
     pub bypass_bytes: usize,
+    pub chunk_bytes: usize,
     /// The engine's thread, if it has its own.
     thread: Option<ThreadId>,
 }
@@ -44,8 +45,9 @@ pub(crate) async fn open(
     thread: Option<ThreadId>,
 ) -> Result<Store> {
     let stopped = || Error::CannotOpen("the engine stopped unexpectedly".to_owned());
-    let (inbox, bypass_bytes) = opened.await.unwrap_or_else(|_| Err(stopped()))?.accept();
-    Ok(Store { link: Arc::new(Link { inbox, bypass_bytes, thread }) })
+    let (inbox, bypass_bytes, chunk_bytes) =
+        opened.await.unwrap_or_else(|_| Err(stopped()))?.accept();
+    Ok(Store { link: Arc::new(Link { inbox, bypass_bytes, chunk_bytes, thread }) })
 }
 
 /// The answer to a query that is already on its way.

@@ -12,7 +12,7 @@ use super::{Link, Pending, Reader};
 use crate::{
     Error, Result, catalog,
     commit::{Change, Lane, Ticket},
-    format::{LogId, NewEntry, Offset, Role, TimeRange, Timestamp},
+    format::{LogId, NewEntry, Offset, Retention, Role, TimeRange, Timestamp},
 };
 
 /// A log's name and extent.
@@ -27,11 +27,19 @@ pub struct LogInfo {
     pub end: Offset,
     /// The length of its entries. Trimmed entries drop out a chunk at a time, by the next flush.
     pub bytes: u64,
+    /// When its entries expire.
+    pub retention: Retention,
 }
 
 impl LogInfo {
     pub(super) fn of(log: &catalog::Log) -> Self {
-        Self { name: log.name.clone(), start: log.start, end: log.end, bytes: log.held_bytes() }
+        Self {
+            name: log.name.clone(),
+            start: log.start,
+            end: log.end,
+            bytes: log.held_bytes(),
+            retention: log.retention.into(),
+        }
     }
 }
 
@@ -94,7 +102,12 @@ impl Log {
         entry: impl Into<NewEntry>,
         expected_end: Option<Offset>,
     ) -> Change {
-        Change::Append { ticket: Ticket::new(self.lane.clone()), entry: entry.into(), expected_end }
+        Change::Append {
+            ticket: Ticket::new(self.lane.clone()),
+            entry: entry.into(),
+            expected_end,
+            chunk: None,
+        }
     }
 
     /// Reads the entries that hold `offsets`. With no start, it begins where the log does. It ends
@@ -108,9 +121,18 @@ impl Log {
     /// The first offset, from the log's start on, of an entry with an event time at or after
     /// `time`. A scan would find the same one, whatever order the times are in.
     pub async fn seek_time(&self, time: Timestamp) -> Result<Option<Offset>> {
-        let mut reader = self.read(..).times(TimeRange { min: time, ..TimeRange::ALL });
-        let found = reader.next().await?;
-        Ok(found.map(|entry| entry.offset.max(reader.start().unwrap_or_default())))
+        let times = TimeRange { min: time, ..TimeRange::ALL };
+        let mut reader = self.read(..).times(times);
+        loop {
+            match reader.next().await {
+                Err(Error::Skipped { offsets, .. }) => {
+                    reader = self.read(offsets.end..).times(times)
+                }
+                found => {
+                    return Ok(found?.map(|it| it.offset.max(reader.start().unwrap_or_default())));
+                }
+            }
+        }
     }
 
     async fn inspect<T: Send + 'static>(&self, look: fn(&catalog::Log) -> T) -> Result<T> {
@@ -149,6 +171,17 @@ impl Log {
     /// Gives up the records before `before`, for good. It works on a full store.
     pub fn trim(&self, before: Offset) -> Pending<()> {
         self.link.submit(smallvec![Change::Trim(self.lane.clone(), before)], drop)
+    }
+
+    /// Sets when its entries are trimmed without being asked. It works on a full store.
+    pub fn retain(&self, retention: Retention) -> Pending<()> {
+        self.link.submit(smallvec![Change::Retain(self.lane.clone(), retention.into())], drop)
+    }
+
+    /// Moves its end up to `end`, unless it is there already, and seals the open segment. Reading the
+    /// offsets in between gives [`Error::Skipped`].
+    pub fn skip_to(&self, end: Offset) -> Pending<()> {
+        self.link.submit(smallvec![Change::Skip(self.lane.clone(), end)], drop)
     }
 
     /// Deletes the log. It works on a full store.

@@ -7,6 +7,7 @@ mod log;
 mod pending;
 mod reader;
 mod store;
+mod upkeep;
 
 use std::ops::{Bound, RangeBounds};
 
@@ -17,6 +18,7 @@ pub use log::{Log, LogInfo, Segment};
 pub use pending::{Pending, Wait};
 pub use reader::Reader;
 pub use store::Store;
+pub use upkeep::Losses;
 
 /// The first number in `range` and the first after it, where it has them.
 fn half_open<T: Copy>(

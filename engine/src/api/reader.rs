@@ -115,7 +115,7 @@ impl Reader {
     /// The next entry, or `None` at the end. Dropping the future loses nothing.
     ///
     /// After an error it stays where it was, and the next call tries again. To get past
-    /// [`Error::Lost`], read anew from the end of the offsets that it names.
+    /// [`Error::Lost`] or [`Error::Skipped`], read anew from the end of the offsets that it names.
     pub async fn next(&mut self) -> Result<Option<Entry>> {
         loop {
             if let Some(entry) = self.entries.next() {

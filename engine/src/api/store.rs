@@ -156,11 +156,14 @@ impl Store {
     /// Puts every commit submitted so far on the HDDs, and frees the space that trims and deletions
     /// have emptied. Durability does not need this; the store also does it by itself.
     pub async fn flush(&self) -> Result<()> {
+        self.settle().await;
+        self.link.run(async |parts| parts.flush().await).await
+    }
+
+    /// Waits for the commits submitted so far.
+    pub(super) async fn settle(&self) {
         // While commits are refused this fails at once, and the checkpoint will say why.
         let _ = self.link.submit(smallvec![Change::Barrier], drop).await;
-        let flushed =
-            self.link.run(async |parts| parts.flush().await.unwrap_or(Err(Error::Closed)));
-        flushed.await
     }
 
     /// Reports on disks, space and write amplification.

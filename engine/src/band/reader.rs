@@ -1,17 +1,24 @@
 //! Reads extents from the disks that hold them, and rebuilds from the other shards what those
 //! cannot give.
 
-use std::{ops::Range, rc::Rc};
+use std::{ops::Range, pin::pin, rc::Rc};
 
 use bytes::Bytes;
-use futures_util::{StreamExt, TryStreamExt, future::join_all, stream};
-use stripelog_disk::Buffer;
+use futures_util::{
+    FutureExt, StreamExt, TryStreamExt,
+    future::{Either, select},
+    stream::{self, FuturesUnordered},
+};
+use stripelog_disk::{Buffer, Priority};
 use stripelog_ec::{
     Code, Grid,
-    block::{self, BLOCK_BYTES, PAYLOAD_BYTES},
+    block::{BLOCK_BYTES, PAYLOAD_BYTES},
 };
 
-use super::Bands;
+use super::{
+    Bands,
+    shard::{Blocks, ShardRows},
+};
 use crate::{
     format::{BandRecord, Extent},
     mark::Mark,
@@ -29,7 +36,8 @@ pub(crate) struct Unreadable(pub String);
 /// Bytes that lie together in one shard.
 struct Slice {
     band: Rc<BandRecord>,
-    run: Extent,
+    epoch: u64,
+    priority: Priority,
     code: Code,
     shard: usize,
     rows: Range<u32>,
@@ -38,8 +46,8 @@ struct Slice {
     len: usize,
 }
 
-/// Blocks of one shard, and which of them passed their checksums.
-struct Blocks {
+/// Blocks of one shard, and which of them are the ones wanted.
+struct Checked {
     buffer: Buffer,
     intact: Vec<bool>,
 }
@@ -70,10 +78,11 @@ impl Bands {
     pub async fn read<'a>(
         &self,
         extents: impl Iterator<Item = &'a Extent>,
+        priority: Priority,
     ) -> Result<Bytes, Unreadable> {
         let mut slices = Vec::new();
         for extent in joined(extents) {
-            self.slice(extent, &mut slices)?;
+            self.slice(extent, priority, &mut slices)?;
         }
         let mut bytes = self.members.context.pool.take(slices.iter().map(|slice| slice.len).sum());
         let mut rest = &mut bytes[..];
@@ -84,7 +93,12 @@ impl Bands {
         Ok(bytes.freeze())
     }
 
-    fn slice(&self, extent: Extent, slices: &mut Vec<Slice>) -> Result<(), Unreadable> {
+    fn slice(
+        &self,
+        extent: Extent,
+        priority: Priority,
+        slices: &mut Vec<Slice>,
+    ) -> Result<(), Unreadable> {
         let unknown = || Unreadable(format!("band {} does not hold them", extent.band));
         let band = self.space.table().get(extent.band()).ok_or_else(unknown)?;
         let code = band.code().map_err(|_| unknown())?;
@@ -103,7 +117,8 @@ impl Bands {
             let rows = within / PAYLOAD_BYTES..(within + len).div_ceil(PAYLOAD_BYTES);
             slices.push(Slice {
                 band: band.clone(),
-                run: extent,
+                epoch: extent.epoch,
+                priority,
                 code,
                 shard: (nth_shard % data) as usize,
                 rows: top + rows.start as u32..top + rows.end as u32,
@@ -116,13 +131,53 @@ impl Bands {
     }
 
     async fn read_slice(&self, slice: &Slice, out: &mut [u8]) -> Result<(), Unreadable> {
-        let read = self.read_blocks(slice, slice.shard, slice.rows.clone()).await;
-        let mut blocks = read.unwrap_or_else(|_| Blocks {
+        let blocks = self.read_hedged(slice).await?;
+        // The payload of one shard lies as that of the first shard of a grid.
+        Grid { code: slice.code, rows: slice.rows.len() }.read(&blocks, slice.skip, out);
+        Ok(())
+    }
+
+    /// Reads the shard itself and, if that takes unusually long, the others too.
+    async fn read_hedged(&self, slice: &Slice) -> Result<Buffer, Unreadable> {
+        let Ok(place) = self.place(&slice.band, slice.shard, slice.rows.clone()) else {
+            return self.complete(slice, None).await;
+        };
+        let (hdd, context) = (place.hdd.clone(), &self.members.context);
+        if self.hedges.is_behind(&hdd)
+            && let Ok(rebuilt) = self.complete(slice, None).await
+        {
+            return Ok(rebuilt);
+        }
+        let hedge = async {
+            // Upkeep waits its turn on purpose.
+            if slice.priority != Priority::Upkeep {
+                let _slot = self.hedges.patience(&self.members, &hdd, slice.rows.len()).await;
+                if let Ok(rebuilt) = self.complete(slice, None).await {
+                    return rebuilt;
+                }
+            }
+            std::future::pending().await
+        };
+        let own = place.read(context.clone(), slice.priority).boxed_local();
+        let own = match select(own, pin!(hedge)).await {
+            Either::Left((own, _)) => own,
+            Either::Right((rebuilt, own)) => {
+                context.mark(Mark::ReadHedged);
+                self.hedges.leave_behind(hdd.label.disk, own);
+                return Ok(rebuilt);
+            }
+        };
+        self.complete(slice, self.check(slice, slice.shard, slice.rows.clone(), own).ok()).await
+    }
+
+    /// Rebuilds the blocks that `own` lacks.
+    async fn complete(&self, slice: &Slice, own: Option<Checked>) -> Result<Buffer, Unreadable> {
+        let Checked { mut buffer, intact } = own.unwrap_or_else(|| Checked {
             buffer: self.members.context.pool.take_blocks(slice.rows.len()),
             intact: vec![false; slice.rows.len()],
         });
-        let groups = blocks.buffer.chunks_mut(REBUILD_ROWS as usize * BLOCK_BYTES);
-        let groups = groups.zip(blocks.intact.chunks(REBUILD_ROWS as usize));
+        let groups = buffer.chunks_mut(REBUILD_ROWS as usize * BLOCK_BYTES);
+        let groups = groups.zip(intact.chunks(REBUILD_ROWS as usize));
         for (first, (group, intact)) in
             slice.rows.clone().step_by(REBUILD_ROWS as usize).zip(groups)
         {
@@ -130,32 +185,57 @@ impl Bands {
                 self.rebuild(slice, first, group, intact).await?;
             }
         }
-        // The payload of one shard lies as that of the first shard of a grid.
-        Grid { code: slice.code, rows: slice.rows.len() }.read(&blocks.buffer, slice.skip, out);
-        Ok(())
+        Ok(buffer)
     }
 
-    async fn read_blocks(
+    pub(super) fn place(
         &self,
-        Slice { band, run, .. }: &Slice,
+        band: &BandRecord,
         shard: usize,
         rows: Range<u32>,
-    ) -> Result<Blocks, String> {
+    ) -> Result<ShardRows, String> {
         let zone = band.zones[shard];
         let missing = || format!("disk {} is missing", zone.disk);
         let (hdd, start) = self.members.locate(zone).ok_or_else(missing)?;
-        let buffer = hdd.read(start + u64::from(rows.start), rows.len()).await;
-        let buffer = buffer.map_err(|fault| fault.to_string())?;
-        let is_intact = |(row, block): (u32, &[u8])| {
-            let (identity, tag) = self.describe(run, shard, row);
-            block::verify(block, &identity) == Some(tag)
-        };
-        let intact: Vec<bool> = rows.zip(buffer.chunks(BLOCK_BYTES)).map(is_intact).collect();
-        // A band that was freed under the read says nothing about the disk.
-        if self.space.table().get(band.id()).is_some() {
-            hdd.note_bad_blocks(intact.iter().filter(|intact| !**intact).count() as u64);
+        Ok(ShardRows { hdd, start, band: band.id(), shard, rows })
+    }
+
+    /// Tells which blocks are those of the slice's run, and has the others repaired.
+    fn check(
+        &self,
+        slice: &Slice,
+        shard: usize,
+        rows: Range<u32>,
+        read: Result<Blocks, String>,
+    ) -> Result<Checked, String> {
+        let checked = read.map(|Blocks { buffer, epochs }| Checked {
+            buffer,
+            intact: epochs.iter().map(|&epoch| epoch == Some(slice.epoch)).collect(),
+        });
+        let bad = checked.as_ref().map_or(0, |it| it.intact.iter().filter(|&&ok| !ok).count());
+        let (band, zone) = (slice.band.id(), slice.band.zones[shard]);
+        // A zone that was freed under the read says nothing about the disk.
+        if (bad > 0 || checked.is_err())
+            && self.space.table().get(band).is_some_and(|band| band.zones[shard] == zone)
+            && let Some((hdd, _)) = self.members.locate(zone)
+        {
+            hdd.note_bad_blocks(bad as u64);
+            if !hdd.is_set_aside() {
+                self.suspects.add(band, rows);
+                self.announce();
+            }
         }
-        Ok(Blocks { buffer, intact })
+        checked
+    }
+
+    /// The shards of a band, those on disks that will answer soonest first.
+    pub fn by_promptness(&self, band: &BandRecord) -> Vec<usize> {
+        let mut shards = Vec::from_iter(0..band.zones.len());
+        shards.sort_by_cached_key(|&shard| {
+            let hdd = self.members.locate(band.zones[shard]);
+            hdd.map(|(hdd, _)| (hdd.is_set_aside(), self.hedges.is_behind(&hdd)))
+        });
+        shards
     }
 
     /// Fills in the blocks of `own`, from row `first` on, that are not `intact`.
@@ -174,7 +254,18 @@ impl Bands {
         let mut present: Vec<u32> = intact.iter().map(|&ok| u32::from(ok) << slice.shard).collect();
         let mut troubles = vec![self.trouble(&slice.band, slice.shard)];
 
-        let mut others = (0..slice.code.shards()).filter(|&shard| shard != slice.shard);
+        let mut others =
+            self.by_promptness(&slice.band).into_iter().filter(|&it| it != slice.shard);
+        let read = async |shard| {
+            let place = self.place(&slice.band, shard, rows.clone())?;
+            self.check(
+                slice,
+                shard,
+                rows.clone(),
+                place.read(context.clone(), slice.priority).await,
+            )
+        };
+        let mut reads = FuturesUnordered::new();
         loop {
             let lacking = present.iter().filter(|&&shards| shards >> slice.shard & 1 == 0);
             let fewest = lacking.map(|shards| shards.count_ones() as usize).min();
@@ -182,28 +273,26 @@ impl Bands {
             if short == 0 {
                 break;
             }
-            let shards: Vec<usize> = others.by_ref().take(short).collect();
-            if shards.is_empty() {
-                context.mark(Mark::StripeLost);
-                return Err(Unreadable(format!(
-                    "their band can lose {} shards and has lost more ({}); reconnect the disks",
-                    slice.code.parity(),
-                    troubles.join("; "),
-                )));
-            }
-            let reads = shards.iter().map(|&shard| self.read_blocks(slice, shard, rows.clone()));
-            for (&shard, read) in shards.iter().zip(join_all(reads).await) {
-                match read {
-                    Ok(blocks) => {
-                        buffer[grid.shard_range(shard)].copy_from_slice(&blocks.buffer);
-                        for (shards, &ok) in present.iter_mut().zip(&blocks.intact) {
-                            *shards |= u32::from(ok) << shard;
-                        }
-                        if blocks.intact.contains(&false) {
-                            troubles.push(self.trouble(&slice.band, shard));
-                        }
+            let more = others.by_ref().take(short.saturating_sub(reads.len()));
+            reads.extend(more.map(|shard| read(shard).map(move |read| (shard, read))));
+            match reads.next().await {
+                Some((shard, Ok(blocks))) => {
+                    buffer[grid.shard_range(shard)].copy_from_slice(&blocks.buffer);
+                    for (shards, &ok) in present.iter_mut().zip(&blocks.intact) {
+                        *shards |= u32::from(ok) << shard;
                     }
-                    Err(trouble) => troubles.push(trouble),
+                    if blocks.intact.contains(&false) {
+                        troubles.push(self.trouble(&slice.band, shard));
+                    }
+                }
+                Some((_, Err(trouble))) => troubles.push(trouble),
+                None => {
+                    context.mark(Mark::StripeLost);
+                    return Err(Unreadable(format!(
+                        "their band can lose {} shards and has lost more ({}); reconnect the disks",
+                        slice.code.parity(),
+                        troubles.join("; "),
+                    )));
                 }
             }
         }

@@ -9,18 +9,27 @@ use std::{
 use bytes::Bytes;
 use futures_lite::future::yield_now;
 use futures_util::{StreamExt, future::join_all, stream::FuturesUnordered};
-use stripelog_disk::{DiskId, Fault, Member, Term, Tier, Traffic};
+use stripelog_disk::{DiskId, Fault, Member, Priority, Term, Tier, Traffic};
 use stripelog_ec::{Grid, block::PAYLOAD_BYTES};
 
-use super::{Bands, STRIPES_PER_WRITE};
+use super::{Bands, STRIPES_PER_WRITE, shard::describe};
 use crate::{
     Error, Result,
     format::{BandRecord, Extent},
-    space::{Allocation, Kind, NoSpace},
+    space::{Allocation, NoSpace, Purpose},
 };
 
 /// Encoding pauses after this much, so that commits on the same thread are not held up.
 const BYTES_BETWEEN_YIELDS: usize = 512 << 10;
+
+/// What the bytes of a write count as.
+#[derive(Clone, Copy)]
+pub(crate) enum Content {
+    /// So many of them are the user's.
+    Fresh(u64),
+    Moved,
+    Metadata,
+}
 
 struct Stripe {
     band: Rc<BandRecord>,
@@ -46,24 +55,36 @@ impl<'a, I: Iterator<Item = &'a [u8]>> Source<'a, I> {
 }
 
 impl Bands {
-    /// Durably writes `parts`, which are `bytes` long together, `user_bytes` of them the user's.
-    /// Must be polled to its end, so that no write outlives the pins.
+    pub fn allocate(&self, purpose: impl Into<Purpose>, bytes: u64) -> Result<Allocation> {
+        self.space.allocate(purpose.into(), bytes, self.stripe_rows).map_err(|NoSpace| Error::Full)
+    }
+
+    /// Allocates rows for `parts`, and [fills](Bands::fill) them.
     pub async fn write<'a>(
         &self,
-        kind: Kind,
-        parts: impl Iterator<Item = &'a [u8]>,
-        bytes: u64,
-        user_bytes: u64,
+        purpose: impl Into<Purpose>,
+        parts: impl Iterator<Item = &'a [u8]> + Clone,
+        content: Content,
     ) -> Result<Allocation> {
-        let allocation = self.space.allocate(kind, bytes, self.stripe_rows);
-        let allocation = allocation.map_err(|NoSpace| Error::Full)?;
+        let allocation =
+            self.allocate(purpose, parts.clone().map(|part| part.len() as u64).sum())?;
+        self.fill(&allocation, parts, content).await.map(|()| allocation)
+    }
+
+    /// Durably writes `parts`, which are as long together as `allocation`. Must be polled to its end, so
+    /// that no write outlives the pins.
+    pub async fn fill<'a>(
+        &self,
+        allocation: &Allocation,
+        parts: impl Iterator<Item = &'a [u8]>,
+        mut content: Content,
+    ) -> Result<()> {
         let mut source = Source { parts, current: &[] };
         let written_to = RefCell::new(BTreeMap::new());
         let failure = Cell::new(None);
-        let mut user_bytes_left = user_bytes as usize;
 
         let mut in_flight = FuturesUnordered::new();
-        for stripe in self.stripes(&allocation) {
+        for stripe in self.stripes(allocation) {
             while in_flight.len() >= STRIPES_PER_WRITE {
                 in_flight.next().await;
             }
@@ -71,17 +92,22 @@ impl Bands {
                 failure.set(Some(fault));
                 break;
             }
-            let encoded = futures_lite::future::or(self.encode(&stripe, &mut source), async {
+            let encode = async {
+                (self.stripe_slots.acquire().await, self.encode(&stripe, &mut source).await)
+            };
+            let encoded = futures_lite::future::or(encode, async {
                 while in_flight.next().await.is_some() {}
                 std::future::pending().await
             });
-            let encoded = encoded.await;
-            let payload = user_bytes_left.min(stripe.filled);
-            user_bytes_left -= payload;
-            let traffic = if kind.is_metadata() {
-                Traffic::of_metadata(encoded.len())
-            } else {
-                Traffic::of_grid(stripe.grid, stripe.filled, payload)
+            let (slot, encoded) = encoded.await;
+            let traffic = match &mut content {
+                Content::Fresh(user_bytes) => {
+                    let payload = (*user_bytes).min(stripe.filled as u64);
+                    *user_bytes -= payload;
+                    Traffic::of_grid(stripe.grid, stripe.filled, payload as usize)
+                }
+                Content::Moved => Traffic::of_upkeep(encoded.len()),
+                Content::Metadata => Traffic::of_metadata(encoded.len()),
             };
             self.members.context.count(Tier::Hdd, traffic);
             let (written_to, failure) = (&written_to, &failure);
@@ -89,16 +115,18 @@ impl Bands {
                 if let Err(fault) = self.send(&stripe, encoded, written_to).await {
                     failure.set(Some(fault));
                 }
+                drop(slot);
             });
         }
         in_flight.count().await;
 
-        let unwritable = |fault: Fault| Error::Unwritable(fault.to_string());
+        let unwritable = |fault: Fault| {
+            if fault.is_full { Error::Full } else { Error::Unwritable(fault.to_string()) }
+        };
         failure.take().map_or(Ok(()), Err).map_err(unwritable)?;
         let written_to = written_to.into_inner();
         let flushes = join_all(written_to.values().map(|(hdd, term)| hdd.flush(*term))).await;
-        flushes.into_iter().collect::<Result<(), _>>().map_err(unwritable)?;
-        Ok(allocation)
+        flushes.into_iter().collect::<Result<(), _>>().map_err(unwritable)
     }
 
     fn stripes(&self, allocation: &Allocation) -> Vec<Stripe> {
@@ -140,7 +168,13 @@ impl Bands {
                 yield_now().await;
             }
             grid.seal(&mut buffer, first..grid.rows.min(first + step), |shard, row| {
-                self.describe(&stripe.run, shard, stripe.row + row as u32)
+                describe(
+                    &self.members.context,
+                    stripe.run.band(),
+                    stripe.run.epoch,
+                    shard,
+                    stripe.row + row as u32,
+                )
             });
         }
         buffer.freeze()
@@ -152,13 +186,16 @@ impl Bands {
         encoded: Bytes,
         written_to: &RefCell<BTreeMap<DiskId, (Rc<Member>, Term)>>,
     ) -> Result<(), Fault> {
-        let writes = stripe.band.zones.iter().enumerate().map(|(shard, &zone)| {
-            let (hdd, start) = self.members.locate(zone).expect("open bands lie on active disks");
-            let term = self.members.term(hdd.label.disk).expect("open bands lie on active disks");
-            written_to.borrow_mut().insert(hdd.label.disk, (hdd.clone(), term));
-            let data = encoded.slice(stripe.grid.shard_range(shard));
-            hdd.write(term, start + u64::from(stripe.row), data)
-        });
+        let writes =
+            stripe.band.zones.iter().enumerate().map(|(shard, &zone)| {
+                let (hdd, term, start) =
+                    self.members.locate_active(zone).expect("open bands lie on active disks");
+                written_to.borrow_mut().insert(hdd.label.disk, (hdd.clone(), term));
+                let data = encoded.slice(stripe.grid.shard_range(shard));
+                async move {
+                    hdd.write(Priority::Urgent, term, start + u64::from(stripe.row), data).await
+                }
+            });
         join_all(writes).await.into_iter().collect()
     }
 }

@@ -5,12 +5,16 @@ use std::{collections::VecDeque, ops::Range};
 use futures_channel::oneshot;
 
 use super::{Buffered, Index, buffer::LogBuffer};
-use crate::format::{LogChange, LogId, MAX_COUNT, Malformed, Offset, Piece, Role};
+use crate::{
+    format::{
+        LogChange, LogId, MAX_COUNT, Malformed, Offset, Piece, RetentionRecord, Role, Timestamp,
+    },
+    space::Class,
+};
 
 /// What things take in memory, roughly. Each is also more than it takes in a checkpoint.
-const LOG_BYTES: usize = 384;
-const PIECE_BYTES: usize = 176;
-const SEAL_BYTES: usize = 16;
+const LOG_BYTES: usize = 448;
+const SEAL_BYTES: usize = 12;
 
 pub(crate) struct Log {
     pub role: Role,
@@ -21,6 +25,7 @@ pub(crate) struct Log {
     pub seals: VecDeque<Offset>,
     pub buffer: LogBuffer,
     pub index: Index,
+    pub retention: RetentionRecord,
     open_segment_bytes: u64,
     /// Seals up to here are in the checkpoint chain.
     seals_saved_to: Offset,
@@ -40,6 +45,7 @@ impl Log {
             seals: VecDeque::new(),
             buffer: LogBuffer::default(),
             index: Index::default(),
+            retention: RetentionRecord::default(),
             open_segment_bytes: 0,
             seals_saved_to: Offset(0),
             holds: 0,
@@ -49,10 +55,7 @@ impl Log {
     }
 
     pub fn metadata_bytes(&self) -> usize {
-        LOG_BYTES
-            + 2 * self.name.len()
-            + self.index.len() * PIECE_BYTES
-            + self.seals.len() * SEAL_BYTES
+        LOG_BYTES + 2 * self.name.len() + self.index.memory_bytes() + self.seals.len() * SEAL_BYTES
     }
 
     /// Whether nobody can read it any more.
@@ -73,6 +76,27 @@ impl Log {
             self.seal();
         }
         self.wake_followers();
+    }
+
+    /// The gap is a segment of its own, since any length reaches a limit of zero.
+    pub(super) fn skip(&mut self, to: Offset, clock: Timestamp) {
+        if to > self.end {
+            self.seal();
+            self.append(Buffered::Placed(Box::new(Piece::gap(self.end..to, clock))), 0, 0);
+        }
+    }
+
+    /// The class of the entries that it gets at `now`, by the store's clock.
+    pub fn class(&self, now: u64) -> Class {
+        let RetentionRecord { age_millis, bytes } = self.retention;
+        // At the rate at which it has grown so far.
+        let by_size = bytes.and_then(|limit| {
+            let span = now.saturating_sub(self.index.after(Offset(0)).next()?.first_stored());
+            let millis = (u128::from(span) * u128::from(limit))
+                .checked_div(self.index.held_bytes().into())?;
+            Some(millis.try_into().unwrap_or(u64::MAX))
+        });
+        age_millis.into_iter().chain(by_size).min().map_or(Class::ANY, Class::of_lifetime)
     }
 
     pub(super) fn seal(&mut self) {
@@ -125,7 +149,7 @@ impl Log {
 
     /// Each segment that holds records: its offsets, whether it is sealed, and its summary.
     pub fn segments(&self) -> Vec<(Range<Offset>, bool, Piece)> {
-        let indexed = self.index.after(self.start).cloned();
+        let indexed = self.index.after(self.start);
         let mut pieces =
             indexed.chain(self.buffer.after(self.start).map(Buffered::summary)).peekable();
         let ends = self.seals.iter().map(|&seal| (seal, true)).chain([(self.end, false)]);
@@ -154,12 +178,14 @@ impl Log {
             end: self.end.0,
             open_segment_bytes: self.open_segment_bytes,
             seals: seals.map(|seal| seal.0).collect(),
+            retention: Some(self.retention).filter(RetentionRecord::is_set),
         }
     }
 
     pub(super) fn load(&mut self, change: LogChange) -> Result<(), Malformed> {
         self.role = Role::try_from(change.role).map_err(|_| Malformed("log"))?;
         self.name = change.name;
+        self.retention = change.retention.unwrap_or_default();
         self.end = Offset(change.end);
         self.open_segment_bytes = change.open_segment_bytes;
         self.seals.extend(change.seals.into_iter().map(Offset));

@@ -5,6 +5,7 @@ mod index;
 mod keys;
 mod log;
 mod logs;
+mod packed;
 mod reclaims;
 
 use std::{collections::BTreeSet, rc::Rc};
@@ -14,6 +15,7 @@ use bytes::Bytes;
 use crate::format::{
     Delta, IndexChange, LogId, MAX_COUNT, Malformed, Offset, Op, Piece, Role, Timestamp, decode_ops,
 };
+use crate::space::Class;
 pub(crate) use buffer::{Buffered, Load};
 pub(crate) use index::Index;
 pub(crate) use keys::{KEY_BYTES, Keys};
@@ -33,6 +35,7 @@ pub(crate) struct Freeze {
 
 pub(crate) struct FrozenLog {
     pub id: LogId,
+    pub class: Class,
     pub entries: Rc<Vec<Buffered>>,
     pub unneeded_to: Offset,
     /// Those that its index may not know.
@@ -53,6 +56,8 @@ pub(crate) struct Catalog {
     pub logs: Logs,
     pub keys: Keys,
     pub reclaims: Reclaims,
+    /// Logs with a retention whose index or retention has changed since expiry last looked.
+    pub may_expire: BTreeSet<LogId>,
     segment_bytes: u64,
     next_log: u64,
     clock: Timestamp,
@@ -135,6 +140,14 @@ impl Catalog {
                 self.note_reclaimable(id);
             }
             Op::SetKey(change) => self.keys.set(change),
+            Op::Retain(id, retention) => {
+                self.change(id, |log| log.retention = retention)?;
+                self.may_expire.insert(id);
+            }
+            Op::Skip(id, to) => {
+                self.fresh = self.fresh + Load::of_entry(0);
+                self.change(id, |log| log.skip(to, clock))?;
+            }
         }
         Ok(())
     }
@@ -169,7 +182,20 @@ impl Catalog {
         }
     }
 
-    /// Deletes the unfinished blobs, at a time when no commit is on its way to the WAL. Says whether there were any.
+    /// Moves each log past the offsets that lost commits may have been given.
+    pub fn skip_lost_offsets(&mut self) {
+        /// Far more records than the commits between two checkpoints have.
+        const STEP: u64 = 1_000_000_000_000;
+        for id in self.logs.ids() {
+            if let Some(log) = self.logs.get(id).filter(|log| log.role == Role::Log) {
+                let to = Offset((log.end.0 + STEP).next_multiple_of(STEP).min(MAX_COUNT - 1));
+                self.apply(Op::Skip(id, to)).expect("just listed");
+            }
+        }
+    }
+
+    /// Deletes the unfinished blobs, at a time when no commit is on its way to the WAL. Says whether
+    /// there were any.
     pub fn delete_staged(&mut self) -> bool {
         let mut staged = self.logs.ids();
         staged.retain(|&id| self.logs.get(id).is_some_and(|log| log.role == Role::Staged));
@@ -192,7 +218,7 @@ impl Catalog {
     }
 
     /// Freezes the buffer, and describes what commits changed since the last freeze, or all.
-    pub fn freeze(&mut self, all: bool) -> Freeze {
+    pub fn freeze(&mut self, all: bool, now: u64) -> Freeze {
         self.frozen = self.frozen + std::mem::take(&mut self.fresh);
         self.frozen_logs.extend(self.changed_logs.drain(..));
 
@@ -215,6 +241,7 @@ impl Catalog {
                 let seals = log.seals.range(log.seals.partition_point(|&seal| seal < indexed_to)..);
                 FrozenLog {
                     id,
+                    class: log.class(now),
                     entries,
                     unneeded_to: log.unneeded_to(),
                     seals: seals.copied().collect(),
@@ -232,7 +259,7 @@ impl Catalog {
     /// Replaces all frozen entries with the pieces that a flush made of them.
     pub fn install(&mut self, pieces: impl Iterator<Item = (LogId, Piece)>, logs: &[FrozenLog]) {
         for (id, piece) in pieces {
-            self.edit_index(id, |index| index.push(piece));
+            self.edit_index(id, |index| index.push(&piece));
         }
         for log in logs.iter().filter(|log| !log.seals.is_empty()) {
             self.edit_index(log.id, |index| log.seals.iter().for_each(|&seal| index.seal(seal)));
@@ -243,8 +270,18 @@ impl Catalog {
         self.frozen = Load::default();
     }
 
+    /// How far a log's index is released, and those of its resident pieces that are wanted.
+    pub fn tops(&self, id: LogId, is_wanted: impl FnMut(&Piece) -> bool) -> (Offset, Vec<Piece>) {
+        let Some(Log { index, .. }) = self.logs.get(id) else { return Default::default() };
+        (index.released(), index.after(Offset(0)).filter(is_wanted).collect())
+    }
+
     pub fn edit_index(&mut self, id: LogId, change: impl FnOnce(&mut Index)) {
-        self.logs.edit(id, |log| change(&mut log.index)).expect("only checkpoints remove logs");
+        let is_retained = self.logs.edit(id, |log| {
+            change(&mut log.index);
+            log.retention.is_set()
+        });
+        self.may_expire.extend(is_retained.expect("only checkpoints remove logs").then_some(id));
         self.changed_indexes.insert(id);
     }
 
@@ -259,22 +296,23 @@ impl Catalog {
         reclaim.is_dead
     }
 
-    /// What checkpoints changed in indexes since the last call, or all that the indexes hold.
-    pub fn take_index_changes(&mut self, all: bool) -> Vec<IndexChange> {
+    /// The logs whose indexes checkpoints changed since the last call, or all.
+    pub fn take_changed_indexes(&mut self, all: bool) -> Vec<LogId> {
         let changed = std::mem::take(&mut self.changed_indexes);
-        let ids = if all { self.logs.ids() } else { changed.into_iter().collect() };
-        let changes = ids.into_iter();
-        let changes =
-            changes.filter_map(|id| self.logs.edit(id, |log| log.index.take_change(id, all)));
+        if all { self.logs.ids() } else { changed.into_iter().collect() }
+    }
+
+    /// What changed in an index since the last call, or all that it holds.
+    pub fn take_index_change(&mut self, id: LogId, all: bool) -> Option<IndexChange> {
+        let change = self.logs.edit(id, |log| log.index.take_change(id, all))?;
         // Logs made since the freeze are not part of this checkpoint; their indexes are empty.
-        changes.filter(|change| change.released > 0 || !change.pieces.is_empty()).collect()
+        (change.released > 0 || !(change.pieces.is_empty() && change.rewritten.is_empty()))
+            .then_some(change)
     }
 
     /// Applies a link of the checkpoint chain.
     pub fn restore(&mut self, delta: Delta) -> Result<(), Malformed> {
         self.next_log = self.next_log.max(delta.next_log);
-        let touched = delta.logs.iter().map(|log| log.id);
-        let touched: Vec<u64> = touched.chain(delta.indexes.iter().map(|index| index.id)).collect();
         self.clock = Timestamp(delta.clock);
         // All names are given up before any is taken, since one may have passed to another log.
         let take_out = |id| {
@@ -293,15 +331,19 @@ impl Catalog {
         for id in delta.removed_logs {
             self.logs.remove(LogId(id));
         }
-        let is_sound = |&id: &u64| {
-            id < self.next_log && self.logs.get(LogId(id)).is_none_or(Log::is_indexed_to_end)
-        };
-        let sound = self.next_log < MAX_COUNT && touched.iter().all(is_sound);
-        if sound { Ok(()) } else { Err(Malformed("log")) }
+        Ok(())
     }
 
-    /// Finds the reclaims that the restored checkpoint left unfinished.
-    pub fn resume_reclaims(&mut self) {
-        self.logs.ids().into_iter().for_each(|id| self.note_reclaimable(id));
+    /// Checks the whole of a restored checkpoint, and finds the work that it left unfinished.
+    pub fn resume(&mut self) -> Result<(), Malformed> {
+        for id in self.logs.ids() {
+            let log = self.logs.get(id).expect("just listed");
+            if id.0 >= self.next_log || !log.is_indexed_to_end() {
+                return Err(Malformed("log"));
+            }
+            self.may_expire.extend(log.retention.is_set().then_some(id));
+            self.note_reclaimable(id);
+        }
+        if self.next_log < MAX_COUNT { Ok(()) } else { Err(Malformed("log")) }
     }
 }

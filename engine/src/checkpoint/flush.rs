@@ -1,23 +1,25 @@
-//! Writes the frozen buffer to bands, sorted by log and cut into chunks.
+//! Writes the frozen buffer to bands, sorted by lifetime and log, and cut into chunks.
 
-use std::ops::Range;
+use std::{collections::BTreeMap, ops::Range};
+
+use futures_util::future::join_all;
 
 use crate::{
     Result,
-    band::Bands,
+    band::{Bands, Content},
     catalog::{Buffered, FrozenLog},
-    format::{Entry, LogId, Piece, encode_chunk_header, slice_extents},
-    space::{Kind, Pin},
+    format::{Entry, Kind, LogId, MAX_CHUNK_ENTRIES, Piece, encode_chunk_header, slice_extents},
+    space::{Class, Pin, Purpose},
 };
 
-/// Keeps the entries that a read decodes at once few, however short they are.
-const MAX_CHUNK_ENTRIES: usize = 4096;
+/// The most that cutting a chunk in two adds to their headers.
+const CUT_BYTES: u64 = 12;
 
 /// Entries that become one piece.
 struct Chunk<'a> {
     log: LogId,
     piece: Piece,
-    /// Empty for an entry that bypassed the WAL, whose piece is complete.
+    /// Empty for what bypassed the WAL, whose piece is complete.
     entries: &'a [Buffered],
     header: Range<usize>,
 }
@@ -29,6 +31,20 @@ fn in_memory(entries: &[Buffered]) -> impl ExactSizeIterator<Item = &Entry> {
     })
 }
 
+impl<'a> Chunk<'a> {
+    fn new(log: LogId, entries: &'a [Buffered], headers: &mut Vec<u8>) -> Self {
+        let mut piece = entries[0].summary();
+        in_memory(&entries[1..]).for_each(|entry| piece.cover(&Piece::of_entry(entry)));
+        let start = headers.len();
+        encode_chunk_header(headers, in_memory(entries));
+        Self { log, piece, entries, header: start..headers.len() }
+    }
+
+    fn unwritten_bytes(&self) -> u64 {
+        if self.entries.is_empty() { 0 } else { self.header.len() as u64 + self.piece.bytes }
+    }
+}
+
 fn cut<'a>(
     log: &'a FrozenLog,
     chunk_bytes: usize,
@@ -38,26 +54,105 @@ fn cut<'a>(
     let unneeded = log.entries.partition_point(|entry| entry.end() <= log.unneeded_to);
     let mut rest = &log.entries[unneeded..];
     while let Some(first) = rest.first() {
-        let mut piece = first.summary();
         let mut count = 1;
-        let header_start = headers.len();
-        let mut entries = &rest[..0];
-        if let Buffered::InMemory(_) = first {
-            let seal = log.seals.get(log.seals.partition_point(|&seal| seal < first.end()));
-            while let Some(Buffered::InMemory(next)) = rest.get(count)
-                && count < MAX_CHUNK_ENTRIES
-                && piece.bytes as usize + next.data.len() <= chunk_bytes
-                && seal.is_none_or(|&seal| next.end() <= seal)
-            {
-                piece.cover(&Piece::of_entry(next));
-                count += 1;
+        chunks.push(match first {
+            Buffered::Placed(piece) => {
+                Chunk { log: log.id, piece: (**piece).clone(), entries: &[], header: 0..0 }
             }
-            entries = &rest[..count];
-            encode_chunk_header(headers, in_memory(entries));
-        }
-        chunks.push(Chunk { log: log.id, piece, entries, header: header_start..headers.len() });
+            Buffered::InMemory(first) => {
+                let seal = log.seals.get(log.seals.partition_point(|&seal| seal < first.end()));
+                let mut bytes = first.data.len();
+                while let Some(Buffered::InMemory(next)) = rest.get(count)
+                    && count < MAX_CHUNK_ENTRIES
+                    && bytes + next.data.len() <= chunk_bytes
+                    && seal.is_none_or(|&seal| next.end() <= seal)
+                {
+                    (bytes, count) = (bytes + next.data.len(), count + 1);
+                }
+                Chunk::new(log.id, &rest[..count], headers)
+            }
+        });
         rest = &rest[count..];
     }
+}
+
+/// Cuts the chunks that would cross from one shard to the next, so that only the few entries at
+/// such an edge take two disks to read. Each edge costs at most two cuts.
+fn align<'a>(chunks: Vec<Chunk<'a>>, edges: &[u64], headers: &mut Vec<u8>) -> Vec<Chunk<'a>> {
+    let (mut aligned, mut at) = (Vec::with_capacity(chunks.len() + 2 * edges.len()), 0);
+    for mut chunk in chunks {
+        let mut is_near_edge = false;
+        while let Some(edge) = edges.get(edges.partition_point(|&edge| edge <= at))
+            && at + chunk.unwritten_bytes() > *edge
+        {
+            let count_within = |room: u64| {
+                let mut bytes = 0;
+                let lengths = in_memory(chunk.entries).map(|entry| entry.data.len() as u64);
+                lengths
+                    .take_while(|length| {
+                        bytes += length;
+                        bytes <= room
+                    })
+                    .count()
+            };
+            let before = (edge - at).checked_sub(chunk.header.len() as u64).map_or(0, count_within);
+            is_near_edge = before > 0 && !is_near_edge;
+            let count = if is_near_edge { before } else { count_within(edge - at) + 1 };
+            if count >= chunk.entries.len() {
+                break;
+            }
+            let (head, tail) = chunk.entries.split_at(count);
+            let head = Chunk::new(chunk.log, head, headers);
+            at += head.unwritten_bytes();
+            aligned.push(head);
+            chunk = Chunk::new(chunk.log, tail, headers);
+        }
+        at += chunk.unwritten_bytes();
+        aligned.push(chunk);
+    }
+    aligned
+}
+
+type Flushed = (Vec<(LogId, Piece)>, Vec<Pin>);
+
+async fn flush_class(
+    bands: &Bands,
+    class: Class,
+    logs: Vec<&FrozenLog>,
+    chunk_bytes: usize,
+) -> Result<Flushed> {
+    let (mut headers, mut chunks) = (Vec::new(), Vec::new());
+    logs.into_iter().for_each(|log| cut(log, chunk_bytes, &mut headers, &mut chunks));
+    let length = |chunks: &[Chunk]| chunks.iter().map(Chunk::unwritten_bytes).sum::<u64>();
+    // Shorter shards would make for more pieces than they save in reads.
+    let shortest_shard = (chunk_bytes as u64 / 8).max(1024);
+    let unaligned = length(&chunks);
+    let most_edges = unaligned / shortest_shard;
+    let room = unaligned + most_edges * 2 * CUT_BYTES;
+    let allocation = bands.allocate(Purpose { kind: Kind::Flush, class }, room)?;
+    let mut edges = allocation.shard_edges(shortest_shard);
+    edges.truncate(most_edges as usize);
+    let chunks = align(chunks, &edges, &mut headers);
+
+    let unwritten = || chunks.iter().filter(|chunk| !chunk.entries.is_empty());
+    let filler = vec![0; (room - length(&chunks)) as usize];
+    let parts = unwritten().flat_map(|chunk| {
+        let data = in_memory(chunk.entries).map(|entry| &entry.data[..]);
+        std::iter::once(&headers[chunk.header.clone()]).chain(data)
+    });
+    let user_bytes = unwritten().map(|chunk| chunk.piece.bytes).sum();
+    bands.fill(&allocation, parts.chain([&filler[..]]), Content::Fresh(user_bytes)).await?;
+
+    let mut at = 0;
+    let pieces = chunks.into_iter().map(|mut chunk| {
+        if !chunk.entries.is_empty() {
+            let start = at;
+            at += chunk.unwritten_bytes();
+            chunk.piece.extents = slice_extents(&allocation.extents, start..at);
+        }
+        (chunk.log, chunk.piece)
+    });
+    Ok((pieces.collect(), allocation.pins))
 }
 
 /// The pieces that take the place of the frozen entries, and the pins of the bands written.
@@ -65,28 +160,16 @@ pub(super) async fn flush(
     bands: &Bands,
     logs: &[FrozenLog],
     chunk_bytes: usize,
-) -> Result<(Vec<(LogId, Piece)>, Vec<Pin>)> {
-    let (mut headers, mut chunks) = (Vec::new(), Vec::new());
-    for log in logs {
-        cut(log, chunk_bytes, &mut headers, &mut chunks);
+) -> Result<Flushed> {
+    let mut by_class = BTreeMap::<Class, Vec<_>>::new();
+    logs.iter().for_each(|log| by_class.entry(log.class).or_default().push(log));
+    let flushes =
+        by_class.into_iter().map(|(class, logs)| flush_class(bands, class, logs, chunk_bytes));
+    let mut all = Flushed::default();
+    for flushed in join_all(flushes).await {
+        let (pieces, pins) = flushed?;
+        all.0.extend(pieces);
+        all.1.extend(pins);
     }
-    let unwritten = || chunks.iter().filter(|chunk| !chunk.entries.is_empty());
-    let parts = unwritten().flat_map(|chunk| {
-        let data = in_memory(chunk.entries).map(|entry| &entry.data[..]);
-        std::iter::once(&headers[chunk.header.clone()]).chain(data)
-    });
-    let user_bytes = unwritten().map(|chunk| chunk.piece.bytes).sum::<u64>();
-    let written =
-        bands.write(Kind::Flush, parts, headers.len() as u64 + user_bytes, user_bytes).await?;
-
-    let mut at = 0;
-    let pieces = chunks.into_iter().map(|Chunk { log, mut piece, entries, header }| {
-        if !entries.is_empty() {
-            let start = at;
-            at += header.len() as u64 + piece.bytes;
-            piece.extents = slice_extents(&written.extents, start..at);
-        }
-        (log, piece)
-    });
-    Ok((pieces.collect(), written.pins))
+    Ok(all)
 }

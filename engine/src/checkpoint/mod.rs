@@ -3,28 +3,35 @@
 //! Any step may fail with a disk. Nothing is freed until a root is published, so the state stays
 //! whole, and the next try, in a new epoch, writes it anew.
 
+mod agenda;
 mod chain;
 mod flush;
 mod fold;
 mod reclaim;
+mod recount;
+mod rewrite;
 
 use std::{cell::RefCell, rc::Rc};
 
+use futures_channel::oneshot;
+use prost::Message;
 use stripelog_disk::Tier;
 use stripelog_wal::{Position, Stream};
 
 use crate::{
-    Options, Result,
+    Error, Options, Result,
     band::Bands,
     catalog::{Catalog, Freeze, FrozenLog},
-    format::{Delta, LogId, Root, WalRecord},
+    format::{Delta, LogId, Piece, Root, WalRecord},
     mark::Mark,
     members::{Members, Roots},
     read::Reads,
     space::{Need, Pin},
 };
+pub(crate) use agenda::Agenda;
 use chain::Chain;
 pub(crate) use chain::restore;
+pub(crate) use rewrite::{Applied, Batch, Node, Rewrite};
 
 pub(crate) struct Checkpointer {
     bands: Rc<Bands>,
@@ -33,8 +40,9 @@ pub(crate) struct Checkpointer {
     options: Options,
     roots: Roots,
     chain: Chain,
-    /// Set while the chain lacks changes that the catalog no longer lists, or lacks parity.
-    must_rewrite: bool,
+    agenda: Rc<Agenda>,
+    /// What to tell the cleaner once the next root is published.
+    applied: Option<(oneshot::Sender<Applied>, Applied)>,
     /// Of the bands under buffered entries that bypassed the WAL.
     pins: Vec<Pin>,
     has_backlog: bool,
@@ -50,11 +58,13 @@ impl Checkpointer {
         bands: Rc<Bands>,
         reads: Rc<Reads>,
         catalog: Rc<RefCell<Catalog>>,
+        agenda: Rc<Agenda>,
         options: Options,
         roots: Roots,
     ) -> Self {
-        let must_rewrite = bands.members.bad_blocks() > 0;
-        if must_rewrite {
+        agenda.scrub.set(roots.latest().scrub);
+        if bands.members.bad_blocks() > 0 {
+            agenda.must_rewrite_chain.set(true);
             bands.members.context.mark(Mark::DamagedChainRewritten);
         }
         Self {
@@ -67,7 +77,8 @@ impl Checkpointer {
             catalog,
             options,
             roots,
-            must_rewrite,
+            agenda,
+            applied: None,
             pins: Vec::new(),
             has_backlog: false,
             has_epoch: false,
@@ -78,6 +89,10 @@ impl Checkpointer {
         &self.bands.members
     }
 
+    pub fn roots(&self) -> &Roots {
+        &self.roots
+    }
+
     /// Takes over the pins of bypass entries that are in the catalog's buffer.
     pub fn adopt(&mut self, pins: Vec<Pin>) {
         self.pins.extend(pins);
@@ -85,11 +100,15 @@ impl Checkpointer {
 
     /// Whether a checkpoint would write or free anything.
     pub fn has_work(&self) -> bool {
-        self.needs_link() || self.bands.space.table().has_unused()
+        self.needs_link()
+            || self.bands.space.table().has_unused()
+            || self.agenda.scrub.get() != self.roots.latest().scrub
     }
 
     fn needs_link(&self) -> bool {
-        self.must_rewrite
+        self.agenda.must_rewrite_chain.get()
+            || self.agenda.rewrites.borrow().is_some()
+            || self.bands.space.table().has_repairs()
             || self.catalog.borrow().has_changes()
             || self.affordable_fanout() < self.fanout
     }
@@ -127,7 +146,11 @@ impl Checkpointer {
         }
         self.has_epoch = false;
         self.roots.reserve(&self.bands.members).await?;
-        self.must_rewrite |= self.bands.space.table().begin_epoch(self.roots.epoch());
+        if self.bands.space.table().begin_epoch(self.roots.epoch()) {
+            self.agenda.must_rewrite_chain.set(true);
+        }
+        self.agenda.epochs.set(self.agenda.epochs.get() + 1);
+        self.bands.demand.note_dirt();
         // Disks that are back may have the pages that a reclaim lacked.
         self.catalog.borrow_mut().reclaims.retry();
         self.has_epoch = true;
@@ -146,9 +169,10 @@ impl Checkpointer {
 
     /// Frees the buffer's memory without a checkpoint.
     pub async fn spill(&mut self) -> Result<()> {
-        self.must_rewrite = true;
-        let Freeze { logs, .. } = self.catalog.borrow_mut().freeze(false);
-        let ids = self.flush(logs).await?;
+        self.agenda.must_rewrite_chain.set(true);
+        let now = self.members().clock.now();
+        let Freeze { logs, .. } = self.catalog.borrow_mut().freeze(false, now);
+        let ids = self.flush(logs, now).await?;
         self.fold(ids).await
     }
 
@@ -169,52 +193,98 @@ impl Checkpointer {
     ) -> Result<()> {
         if self.needs_link() {
             let written = self.write_link(on_flushed).await;
-            written.inspect_err(|_| self.members().context.mark(Mark::CheckpointFailed))?;
+            written.inspect_err(|_| {
+                self.members().context.mark(Mark::CheckpointFailed);
+                self.agenda.must_rewrite_chain.set(true);
+                self.applied = None;
+            })?;
         }
+        let applied = self.applied.take();
         let context = &self.members().context;
         let mut root = Root {
             wal,
             chain: self.chain.links.clone(),
             ssd_traffic: context.traffic(Tier::Ssd),
             hdd_traffic: context.traffic(Tier::Hdd),
+            scrub: self.agenda.scrub.get(),
+            must_skip: false,
             ..self.roots.latest().clone()
         };
         self.bands.space.table().describe_in(&mut root);
         self.roots.publish(&self.bands.members, root).await?;
         self.bands.space.table().free_unused();
+        if let Some((reply, applied)) = applied {
+            let _ = reply.send(applied);
+        }
         Ok(())
     }
 
     async fn write_link(&mut self, on_flushed: impl FnOnce()) -> Result<()> {
-        let is_whole = self.must_rewrite || self.chain.is_long() || self.is_short_of_space();
-        self.must_rewrite = true;
-        let round = self.catalog.borrow().reclaims.next_turn();
-        let Freeze { delta, logs, reclaims } = self.catalog.borrow_mut().freeze(is_whole);
-        let ids = self.flush(logs).await?;
+        let is_whole = self.agenda.must_rewrite_chain.take()
+            || self.chain.is_long()
+            || self.is_short_of_space();
+        let (round, now) = (self.catalog.borrow().reclaims.next_turn(), self.members().clock.now());
+        let Freeze { delta, logs, reclaims } = self.catalog.borrow_mut().freeze(is_whole, now);
+        let is_dirty = !(logs.is_empty() && reclaims.is_empty());
+        let ids = self.flush(logs, now).await?;
         on_flushed();
-
+        self.rewrite().await?;
         // The next flush waits for these reads, but they must outpace the writing of pages.
         let pages = (8 * self.options.index_fanout).max(2 * self.folded_pages);
-
         let removed_logs =
             reclaim::reclaim(&self.bands, &self.reads, &self.catalog, reclaims, pages).await;
         self.has_backlog = !self.catalog.borrow().reclaims.has_reached(round);
         self.fold(ids).await?;
-        let delta = Delta {
-            indexes: self.catalog.borrow_mut().take_index_changes(is_whole),
-            removed_logs,
-            bands: self.bands.space.table().take_changes(is_whole),
-            ..delta
+        if is_dirty {
+            self.bands.demand.note_dirt();
+        }
+        let bands = self.bands.space.table().take_changes(is_whole);
+        self.extend_chain(Delta { removed_logs, bands, ..delta }, is_whole).await
+    }
+
+    async fn rewrite(&mut self) -> Result<()> {
+        let Some(Batch { rewrites, reply, .. }) = self.agenda.rewrites.take() else {
+            return Ok(());
         };
-        self.chain.extend(&self.bands, delta, is_whole).await?;
-        self.must_rewrite = false;
+        match rewrite::apply(&self.bands, &self.reads, &self.catalog, rewrites).await {
+            Ok(applied) => self.applied = Some((reply, applied)),
+            Err(Error::Full) => {}
+            Err(error) => return Err(error),
+        }
         Ok(())
     }
 
-    async fn flush(&mut self, logs: Vec<FrozenLog>) -> Result<Vec<LogId>> {
+    /// Adds the indexes to `delta`, in as many links as keep memory within bounds. Nothing else
+    /// changes them meanwhile.
+    async fn extend_chain(&mut self, mut delta: Delta, is_whole: bool) -> Result<()> {
+        if is_whole {
+            self.chain.clear(&self.bands);
+        }
+        let (next_log, clock, mut bytes) = (delta.next_log, delta.clock, 0);
+        let ids = self.catalog.borrow_mut().take_changed_indexes(is_whole);
+        for id in ids {
+            if bytes > self.options.link_bytes() {
+                let full =
+                    std::mem::replace(&mut delta, Delta { next_log, clock, ..Delta::default() });
+                self.chain.extend(&self.bands, full, is_whole).await?;
+                bytes = 0;
+            }
+            let change = self.catalog.borrow_mut().take_index_change(id, is_whole);
+            bytes += change.as_ref().map_or(0, Message::encoded_len);
+            delta.indexes.extend(change);
+        }
+        self.chain.extend(&self.bands, delta, is_whole).await
+    }
+
+    async fn flush(&mut self, logs: Vec<FrozenLog>, now: u64) -> Result<Vec<LogId>> {
         let (pieces, _pins) = flush::flush(&self.bands, &logs, self.options.chunk_bytes).await?;
         pieces.iter().for_each(|(_, piece)| self.bands.space.table().hold(&piece.extents));
-        self.catalog.borrow_mut().install(pieces.into_iter(), &logs);
+        let bytes = pieces.iter().map(|(_, piece)| piece.bytes).fold(0, u64::saturating_add);
+        self.agenda.flushed_bytes.set(self.agenda.flushed_bytes.get().saturating_add(bytes));
+        // Rounded up, so that nothing seems older than it is.
+        let stamped =
+            pieces.into_iter().map(|(id, piece)| (id, Piece { stored: now + 1, ..piece }));
+        self.catalog.borrow_mut().install(stamped, &logs);
         self.pins.clear();
         Ok(logs.into_iter().map(|log| log.id).collect())
     }
@@ -225,7 +295,7 @@ impl Checkpointer {
 
     fn is_short_of_space(&self) -> bool {
         let need = Need { data_bytes: 0, metadata_bytes: self.metadata_bytes() as u64 };
-        !self.bands.space.table().fits(need)
+        !self.bands.space.table().reserve().zones_fit(need)
     }
 
     /// Smaller pages leave fewer pieces in memory, at the cost of more reads.
@@ -241,7 +311,8 @@ impl Checkpointer {
     async fn fold(&mut self, changed: Vec<LogId>) -> Result<()> {
         let fanout = self.affordable_fanout();
         let logs = if fanout < self.fanout { self.catalog.borrow().logs.ids() } else { changed };
-        self.folded_pages = fold::fold(&self.bands, &self.catalog, logs, fanout).await?;
+        self.folded_pages =
+            fold::fold(&self.bands, &self.catalog, &self.agenda, logs, fanout).await?;
         self.fanout = fanout;
         Ok(())
     }

@@ -6,6 +6,7 @@ use std::{
 };
 
 use futures_util::{StreamExt, stream};
+use stripelog_disk::Priority;
 
 use crate::{
     band::Bands,
@@ -40,7 +41,7 @@ impl Walk<'_> {
         let due = pieces.iter().filter(|piece| piece.end() > before && piece.start() < up_to);
         let with_children = async |piece| match piece {
             &Piece { height: 0, .. } => (piece, Ok(Vec::new())),
-            page => (page, reads.children(page).await),
+            page => (page, reads.children(page, Priority::Urgent).await),
         };
         let mut due = stream::iter(due).map(with_children).buffered(PAGES_AT_ONCE);
         while let Some((piece, children)) = due.next().await {
@@ -77,7 +78,7 @@ pub(super) async fn reclaim(
             let catalog = catalog.borrow();
             let index = &catalog.logs.get(id).expect("only checkpoints remove logs").index;
             let pieces = index.after(Offset(0)).take_while(|piece| piece.start() < up_to);
-            (index.released(), pieces.cloned().collect())
+            (index.released(), pieces.collect())
         };
         let mut walk =
             Walk { reads, pages_left, up_to, released, extents: Vec::new(), entry_bytes: 0 };

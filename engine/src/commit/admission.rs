@@ -68,7 +68,10 @@ impl Admission {
     fn cost(&self, request: &Request) -> Reservation {
         let entry_bytes = request.entry_bytes();
         let is_large = |entry: &NewEntry| entry.data.len() >= self.bypass_bytes;
-        let bypasses = entry_bytes >= self.max_record_bytes / 2 || request.entries().any(is_large);
+        let is_packed = |change: &Change| matches!(change, Change::Append { chunk: Some(_), .. });
+        let bypasses = entry_bytes >= self.max_record_bytes / 2
+            || request.entries().any(is_large)
+            || request.changes.iter().any(is_packed);
         let entries = request.entries().map(|entry| Load::of_entry(entry.data.len()));
         let mut load = entries.fold(Load::default(), |sum, entry| sum + entry);
         let metadata_bytes = request.changes.iter().map(Change::metadata_bytes).sum::<usize>();
@@ -87,11 +90,22 @@ impl Admission {
         self.catalog.borrow().metadata_bytes() + self.bands.space.table().memory_bytes()
     }
 
-    /// Whether all that is buffered or admitted, and `more`, can be flushed.
-    pub fn has_space(&self, more: Load) -> bool {
+    /// That of all that is buffered or admitted, and of `more`.
+    fn need(&self, more: Load) -> Need {
         let load = self.catalog.borrow().load() + self.reserved + more;
         let metadata_bytes = load.metadata_bytes + self.resident_bytes() as u64;
-        self.bands.space.table().fits(Need { data_bytes: load.data_bytes, metadata_bytes })
+        Need { data_bytes: load.data_bytes, metadata_bytes }
+    }
+
+    pub fn has_space(&self, more: Load) -> bool {
+        let need = self.need(more);
+        self.bands.space.table().reserve().fits(need)
+    }
+
+    /// Tells the others that take space what they must leave.
+    pub fn declare_need(&self) {
+        let need = self.need(Load::default());
+        self.bands.space.table().reserve().owe(need);
     }
 
     /// `is_checkpointing` says whether a checkpoint is under way, which may free space.
@@ -122,9 +136,20 @@ impl Admission {
             || self.reserved != Load::default()
             || self.catalog.borrow().has_changes()
             || self.bands.space.table().has_unused()
+            || self.bands.ask_to_discard(cost.load.data_bytes)
         {
             context.mark(Mark::WaitedForSpace);
             return Verdict::Wait;
+        }
+        if matches!(error, Error::Full) {
+            let had_asked = self.bands.demand.is_blocked();
+            if self.bands.demand.ask() {
+                if !had_asked {
+                    context.mark(Mark::WaitedForCleaner);
+                    self.bands.announce();
+                }
+                return Verdict::Wait;
+            }
         }
         context.mark(mark);
         Verdict::Refuse(error)

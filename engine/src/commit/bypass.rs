@@ -1,6 +1,7 @@
 //! Writes the entries of large commits straight to bands, and holds back what must follow them.
 
 use std::{
+    cell::RefCell,
     collections::VecDeque,
     rc::Rc,
     task::{Context, Poll},
@@ -10,12 +11,17 @@ use bytes::Bytes;
 use futures_util::{FutureExt, StreamExt, future::LocalBoxFuture, stream::FuturesUnordered};
 use rustc_hash::FxHashSet;
 
-use super::{admission::Reservation, request::Request};
+use super::{
+    admission::Reservation,
+    request::{Change, Request},
+};
 use crate::{
     Error, Result,
-    band::{BYPASS_WRITES, Bands},
+    band::{BYPASS_WRITES, Bands, Content},
+    catalog::Catalog,
+    format::Kind,
     mark::Mark,
-    space::{Allocation, Kind},
+    space::{Allocation, Purpose},
 };
 
 /// A commit that has been judged, and awaits its place in the WAL.
@@ -41,6 +47,7 @@ struct Held {
 
 pub(super) struct Bypass {
     bands: Rc<Bands>,
+    catalog: Rc<RefCell<Catalog>>,
     /// In the order of submission.
     held: VecDeque<Held>,
     next_number: u64,
@@ -52,9 +59,10 @@ pub(super) struct Bypass {
 }
 
 impl Bypass {
-    pub fn new(bands: Rc<Bands>) -> Self {
+    pub fn new(bands: Rc<Bands>, catalog: Rc<RefCell<Catalog>>) -> Self {
         Self {
             bands,
+            catalog,
             held: VecDeque::new(),
             next_number: 0,
             touched: FxHashSet::default(),
@@ -118,10 +126,16 @@ impl Bypass {
             let (bands, number) = (self.bands.clone(), held.number);
             let entries: Vec<Bytes> =
                 held.judged.request.entries().map(|entry| entry.data.clone()).collect();
-            let bytes = held.judged.request.entry_bytes() as u64;
+            let content = Content::Fresh(held.judged.request.entry_bytes() as u64);
+            let catalog = self.catalog.borrow();
+            let log = held.judged.request.changes.iter().find_map(|change| match change {
+                Change::Append { ticket, .. } => catalog.logs.get(ticket.lane.id),
+                _ => None,
+            });
+            let class = log.map(|log| log.class(bands.members.clock.now())).unwrap_or_default();
             let write = async move {
                 let parts = entries.iter().map(|data| &data[..]);
-                (number, bands.write(Kind::Bypass, parts, bytes, bytes).await)
+                (number, bands.write(Purpose { kind: Kind::Bypass, class }, parts, content).await)
             };
             self.writes.push(write.boxed_local());
         }

@@ -16,6 +16,7 @@ use std::{
     task::{Context, Waker},
 };
 
+use futures_channel::oneshot;
 use stripelog_wal::{Position, Stream, Writer};
 
 use crate::{
@@ -64,7 +65,7 @@ impl Committer {
             mode: Mode::Paused,
             queue: VecDeque::new(),
 
-            bypass: Bypass::new(bands.clone()),
+            bypass: Bypass::new(bands.clone(), catalog.clone()),
             sequencer: Sequencer::new(
                 bands.clone(),
                 catalog,
@@ -84,6 +85,15 @@ impl Committer {
         self.queue.push_back(request);
     }
 
+    /// Submits a change of the engine's own.
+    pub fn submit_own(&mut self, change: Change) -> oneshot::Receiver<Answer> {
+        let (mut request, answer) = Request::new([change].into());
+        request.caller.weight = 0;
+        self.submit(request);
+        self.waker.wake_by_ref();
+        answer
+    }
+
     /// Moves every commit as far as it can go. Returns what those that ended no longer take.
     pub fn poll(&mut self, cx: &mut Context<'_>) -> Answered {
         self.waker.clone_from(cx.waker());
@@ -101,6 +111,7 @@ impl Committer {
             }
             self.admission.release(std::mem::take(&mut self.answered.load));
             if !progressed {
+                self.admission.declare_need();
                 return std::mem::take(&mut self.answered);
             }
         }
@@ -135,6 +146,7 @@ impl Committer {
         if !self.bypass.is_empty() {
             // After a fault, the next epoch must choose the disks first.
             if self.bands.members.is_settled() {
+                self.admission.declare_need();
                 progressed |=
                     self.bypass.start_writes(|| self.admission.has_space(Load::default()));
             }

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use crate::{
     catalog::Catalog,
-    format::{LogId, Offset, Role},
+    format::{LogId, Offset, RetentionRecord, Role},
 };
 
 #[derive(Clone, Copy)]
@@ -59,6 +59,7 @@ pub(super) struct Outlook {
     heads: Overlay<LogId, Head>,
     names: Overlay<(Role, String), Option<LogId>>,
     keys: Overlay<Bytes, Option<Bytes>>,
+    retentions: Overlay<LogId, RetentionRecord>,
 }
 
 impl Outlook {
@@ -67,6 +68,7 @@ impl Outlook {
         self.heads.retire(durable_records);
         self.names.retire(durable_records);
         self.keys.retire(durable_records);
+        self.retentions.retire(durable_records);
     }
 
     /// Begins the changes of record number `record`.
@@ -116,6 +118,15 @@ impl Draft<'_> {
         self.outlook.keys.set(key, value, self.record);
     }
 
+    pub fn retention(&self, id: LogId) -> Option<RetentionRecord> {
+        let pending = self.outlook.retentions.values.get(&id).map(|&(retention, _)| retention);
+        pending.or_else(|| self.catalog.logs.get(id).map(|log| log.retention))
+    }
+
+    pub fn set_retention(&mut self, id: LogId, retention: RetentionRecord) {
+        self.outlook.retentions.set(id, retention, self.record);
+    }
+
     pub fn keep(mut self) {
         self.keep = true;
     }
@@ -126,5 +137,6 @@ impl Drop for Draft<'_> {
         self.outlook.heads.finish(self.keep);
         self.outlook.names.finish(self.keep);
         self.outlook.keys.finish(self.keep);
+        self.outlook.retentions.finish(self.keep);
     }
 }

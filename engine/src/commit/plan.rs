@@ -28,7 +28,7 @@ pub(super) fn plan(
     outputs: &mut Outputs,
 ) -> Result<Option<Op>> {
     Ok(Some(match change {
-        Change::Append { ticket, entry, expected_end } => {
+        Change::Append { ticket, entry, expected_end, .. } => {
             let lane = &ticket.lane;
             if ticket.follows_failure() {
                 return Err(Error::Aborted(lane.name.clone()));
@@ -63,6 +63,26 @@ pub(super) fn plan(
                 return Err(Error::PastEnd { log: lane.name.clone(), offset: *before, end });
             }
             Op::Trim(lane.id, *before)
+        }
+        Change::Skip(lane, to) => {
+            if *to <= end_of(draft, lane)? {
+                return Ok(None);
+            }
+            draft.set_head(lane.id, lane.role, *to);
+            Op::Skip(lane.id, *to)
+        }
+        Change::Retain(lane, retention) => {
+            end_of(draft, lane)?;
+            draft.set_retention(lane.id, *retention);
+            Op::Retain(lane.id, *retention)
+        }
+        Change::Expire { id, before, retention } => {
+            let is_there = draft.head(*id).is_some_and(|head| head.role == Role::Log);
+            if !is_there || draft.retention(*id) != Some(*retention) {
+                return Ok(None);
+            }
+            outputs.push(before.0);
+            Op::Trim(*id, *before)
         }
         Change::DeleteLog(lane) => {
             end_of(draft, lane)?;

@@ -14,10 +14,10 @@ use super::lane::{Fence, Lane, Ticket};
 use crate::{
     Error, Result,
     catalog::KEY_BYTES,
-    format::{KeyChange, LogId, NewEntry, Offset},
+    format::{KeyChange, LogId, NewEntry, Offset, Piece, RetentionRecord},
     limits::{
         MAX_COMMIT_BYTES, MAX_COMMIT_CHANGES, MAX_ENTRY_BYTES, MAX_KEY_BYTES, MAX_NAME_BYTES,
-        MAX_VALUE_BYTES,
+        MAX_SKIP_OFFSET, MAX_VALUE_BYTES,
     },
 };
 
@@ -34,6 +34,16 @@ pub(crate) enum Change {
         ticket: Ticket,
         entry: NewEntry,
         expected_end: Option<Offset>,
+        /// If set, the entry's bytes are a chunk of the entries that this describes.
+        chunk: Option<Box<Piece>>,
+    },
+    Skip(Arc<Lane>, Offset),
+    Retain(Arc<Lane>, RetentionRecord),
+    /// Trims a log, if it still has this retention.
+    Expire {
+        id: LogId,
+        before: Offset,
+        retention: RetentionRecord,
     },
     Seal(Arc<Lane>),
     Trim(Arc<Lane>, Offset),
@@ -89,7 +99,13 @@ impl Change {
             {
                 invalid("an entry's earliest time cannot be after its latest")
             }
-            Self::Append { entry, .. } => check_size("an entry", entry.data.len(), MAX_ENTRY_BYTES),
+            Self::Append { entry, chunk, .. } => {
+                let bytes = chunk.as_ref().map_or(entry.data.len(), |piece| piece.bytes as usize);
+                check_size("an entry", bytes, MAX_ENTRY_BYTES)
+            }
+            Self::Skip(_, to) if to.0 > MAX_SKIP_OFFSET => {
+                Err(Error::Invalid(format!("a log cannot skip past offset {MAX_SKIP_OFFSET}")))
+            }
             Self::SetKey(change) if change.key.is_empty() => invalid("a key cannot be empty"),
             Self::SetKey(change) => {
                 check_size("a key", change.key.len(), MAX_KEY_BYTES)?;
@@ -114,7 +130,7 @@ impl Change {
             Self::CreateLog { name, .. } | Self::NameBlob { name, .. } => {
                 LOG_BYTES + 2 * name.len()
             }
-            Self::StageBlob(_) | Self::Seal(_) => LOG_BYTES,
+            Self::StageBlob(_) | Self::Seal(_) | Self::Skip(..) => LOG_BYTES,
             Self::SetKey(KeyChange { key, value: Some(value) }) => {
                 KEY_BYTES + key.len() + value.len()
             }
@@ -131,10 +147,14 @@ impl Change {
             Self::CreateLog { name, .. } | Self::DeleteBlob(name) => [hash(name), None],
             Self::Append { ticket: Ticket { lane, .. }, .. }
             | Self::Seal(lane)
+            | Self::Skip(lane, _)
+            | Self::Retain(lane, _)
             | Self::Trim(lane, _) => [hash(lane.id), None],
             Self::DeleteLog(lane) => [hash(lane.id), hash(&lane.name)],
             Self::SetKey(change) | Self::ExpectKey(change) => [hash(&change.key), None],
-            Self::StageBlob(id) | Self::DiscardBlob(id) => [hash(id), None],
+            Self::StageBlob(id) | Self::DiscardBlob(id) | Self::Expire { id, .. } => {
+                [hash(id), None]
+            }
             Self::NameBlob { id, name, .. } => [hash(id), hash(name)],
             Self::Barrier | Self::Fail(_) => [None, None],
         };

@@ -15,7 +15,7 @@ use super::{
     lane::Ticket,
     outlook::Outlook,
     plan::plan,
-    request::{Answer, Caller, Changes, Failure, Outputs, Request, tickets},
+    request::{Answer, Caller, Change, Changes, Failure, Outputs, Request, tickets},
 };
 use crate::{
     Error, Options, Result,
@@ -139,14 +139,14 @@ impl Sequencer {
         let catalog = self.catalog.borrow();
         let mut draft = self.outlook.draft(&catalog, self.records + 1);
         let mut outputs = Outputs::new();
-        for change in changes {
+        for change in changes.iter_mut() {
             self.ops.extend(plan(change, &mut draft, &mut outputs)?);
         }
         if self.ops.is_empty() {
             return Ok(outputs);
         }
         if let Some(allocation) = placed {
-            refer_to_bands(&mut self.ops, allocation, &self.bands, now);
+            refer_to_bands(&mut self.ops, changes, allocation, &self.bands, now);
         }
         let bytes = self.ops.iter().chain([&Op::Clock(now)]).map(Op::max_encoded_bytes).sum();
         if bytes > self.max_record_bytes {
@@ -208,18 +208,35 @@ impl Sequencer {
 }
 
 /// Replaces the bytes of the appends among `ops` with their places in `allocation`.
-fn refer_to_bands(ops: &mut [Op], allocation: &Allocation, bands: &Bands, now: Timestamp) {
+fn refer_to_bands(
+    ops: &mut [Op],
+    changes: &Changes,
+    allocation: &Allocation,
+    bands: &Bands,
+    now: Timestamp,
+) {
     let describe = |pin: &Pin| bands.space.table().describe_for_wal(pin.band());
     let mut described: Vec<_> = allocation.pins.iter().map(describe).collect();
     let mut at = 0;
+    let mut chunks = changes.iter().filter_map(|change| match change {
+        Change::Append { chunk, .. } => Some(chunk),
+        _ => None,
+    });
     for op in ops {
         if let Op::Append(log, entry) = op
+            && let Some(chunk) = chunks.next()
             && !entry.data.is_empty()
         {
-            let summary = Piece::of_entry(&entry.clone().arrive(Offset(0), now));
-            let extents = slice_extents(&allocation.extents, at..at + summary.bytes);
-            at += summary.bytes;
-            let piece = Piece { extents, bare_tag: Some(entry.tag.into()), ..summary };
+            let extents = slice_extents(&allocation.extents, at..at + entry.data.len() as u64);
+            at += entry.data.len() as u64;
+            let piece = match chunk {
+                Some(piece) => Piece { start: 0, extents, ..(**piece).clone() },
+                None => Piece {
+                    extents,
+                    bare_tag: Some(entry.tag.into()),
+                    ..Piece::of_entry(&entry.clone().arrive(Offset(0), now))
+                },
+            };
             *op = Op::AppendPlaced(
                 *log,
                 Box::new(Placed { piece, bands: std::mem::take(&mut described) }),

@@ -1,12 +1,24 @@
 //! Opens a store's disks, and runs its engine on a thread of its own.
 
-use std::{collections::HashSet, path::Path, thread};
+use std::{
+    collections::HashSet,
+    io,
+    path::{Path, PathBuf},
+    rc::{Rc, Weak},
+    thread,
+};
 
 use futures_channel::oneshot;
-use stripelog_disk::real::{Backend, DiskFile, OpenError, Probe, Runtime};
+use stripelog_disk::{
+    Bay, Disk,
+    real::{Backend, DiskFile, OpenError, Probe, Runtime},
+};
 
 use super::{Folder, FolderError, Init};
-use crate::{Options, Result, Store, api, store};
+use crate::{
+    Amendment, Error, Options, Result, Store, api,
+    store::{self, Machine},
+};
 
 impl Store {
     /// Opens the store in the folder `path`, with the settings in its `stripelog.toml`, and
@@ -17,44 +29,82 @@ impl Store {
     /// [`FolderError::InUse`] if the store is open elsewhere.
     pub async fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref().to_owned();
-        start(move || Folder::read(path)).await
+        start(path, |path| Folder::read(path)).await
     }
 
     /// As [`Store::open`], with `options` in place of all the file's settings.
     /// [`Folder::options`] gives those, to change only some.
     pub async fn open_with(path: impl AsRef<Path>, options: Options) -> Result<Self> {
         let path = path.as_ref().to_owned();
-        start(move || Ok(Folder { options, ..Folder::read(path)? })).await
+        start(path, |path| Ok(Folder { options, ..Folder::read(path)? })).await
     }
 
     /// As [`Store::open`], but first makes the default store if there is none. Its disks are files
     /// on one device; use [`Init`] to make a store that survives the loss of a drive.
     pub async fn open_or_create(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref().to_owned();
-        start(move || Init::new(&path).create_if_missing().and_then(|_| Folder::read(path))).await
+        start(path, |path| Init::new(path).create_if_missing().and_then(|_| Folder::read(path)))
+            .await
+    }
+
+    /// Changes a store that opens only for reading, while it is closed. Open it afterwards to carry
+    /// the amendment out. As [`Store::change_disks`], it overwrites a new disk unchecked.
+    pub async fn amend(path: impl AsRef<Path>, amendment: Amendment) -> Result<()> {
+        let (path, (done, amended)) = (path.as_ref().to_owned(), oneshot::channel());
+        let amend = move || {
+            let folder = Folder::read(&path)?;
+            let (machine, runtime) = prepare(&path, &folder)?;
+            runtime.block_on(store::amend(machine, folder.options, amendment))
+        };
+        spawn(move || drop(done.send(amend())))?;
+        amended.await.unwrap_or_else(|_| Err(Error::stopped()))
     }
 }
 
+fn spawn(work: impl FnOnce() + Send + 'static) -> Result<thread::ThreadId> {
+    let thread = thread::Builder::new().name("stripelog".to_owned()).spawn(work);
+    Ok(thread.map_err(FolderError::starting)?.thread().id())
+}
+
 /// Everything that blocks, `find` included, happens on the engine's thread.
-async fn start(find: impl FnOnce() -> Result<Folder> + Send + 'static) -> Result<Store> {
+async fn start(
+    path: PathBuf,
+    find: impl FnOnce(&Path) -> Result<Folder> + Send + 'static,
+) -> Result<Store> {
     let (on_open, opened) = oneshot::channel();
     let engine = move || {
-        let (folder, files, runtime) = match find().and_then(prepare) {
-            Ok(prepared) => prepared,
-            Err(error) => return drop(on_open.send(Err(error))),
-        };
-        let disks = files.into_iter().map(|file| runtime.attach(file)).collect();
-        let stopped =
-            runtime.block_on(store::run(runtime.host(), disks, folder.id, folder.options, on_open));
+        let ((machine, runtime), folder) =
+            match find(&path).and_then(|it| Ok((prepare(&path, &it)?, it))) {
+                Ok(prepared) => prepared,
+                Err(error) => return drop(on_open.send(Err(error))),
+            };
+        let stopped = runtime.block_on(store::run(machine, folder.options, on_open));
         // In this order, so that `close` returns with the disks unlocked.
         drop(runtime);
         drop(stopped);
     };
-    let thread = thread::Builder::new().name("stripelog".to_owned()).spawn(engine);
-    api::open(opened, Some(thread.map_err(FolderError::starting)?.thread().id())).await
+    api::open(opened, Some(spawn(engine)?)).await
 }
 
-fn prepare(folder: Folder) -> Result<(Folder, Vec<DiskFile>, Runtime)> {
+/// The paths that a store's folder lists.
+struct Listed {
+    folder: PathBuf,
+    runtime: Weak<Runtime>,
+}
+
+impl Bay for Listed {
+    fn names(&self) -> Vec<String> {
+        let disks = Folder::read(&self.folder).map(|folder| folder.disks).unwrap_or_default();
+        disks.iter().map(|(_, path)| path.display().to_string()).collect()
+    }
+
+    fn open(&self, name: &str) -> io::Result<Rc<dyn Disk>> {
+        let file = DiskFile::try_open(Path::new(name)).map_err(io::Error::other)?;
+        Ok(self.runtime.upgrade().expect("it runs the engine").attach(file))
+    }
+}
+
+fn prepare(path: &Path, folder: &Folder) -> Result<(Machine, Rc<Runtime>)> {
     let mut seen = HashSet::new();
     let mut files = Vec::new();
     for (_, path) in &folder.disks {
@@ -68,5 +118,12 @@ fn prepare(folder: Folder) -> Result<(Folder, Vec<DiskFile>, Runtime)> {
             Err(error) => return Err(error.into()),
         }
     }
-    Ok((folder, files, Runtime::new(Backend::Auto).map_err(FolderError::starting)?))
+    let runtime = Rc::new(Runtime::new(Backend::Auto).map_err(FolderError::starting)?);
+    let machine = Machine {
+        host: runtime.host(),
+        disks: files.into_iter().map(|file| runtime.attach(file)).collect(),
+        bay: Rc::new(Listed { folder: super::absolute(path)?, runtime: Rc::downgrade(&runtime) }),
+        expected: folder.id,
+    };
+    Ok((machine, runtime))
 }

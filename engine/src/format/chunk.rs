@@ -3,9 +3,33 @@
 use bytes::Bytes;
 
 use super::{
-    Entry, Malformed, Offset, TimeRange, Timestamp, entry::Header, put_relative, put_varint,
+    Entry, Malformed, Offset, Piece, TimeRange, Timestamp, entry::Header, put_relative, put_varint,
     take_bytes, take_relative, take_varint,
 };
+
+/// Keeps the entries that a read decodes at once few, however short they are.
+pub(crate) const MAX_CHUNK_ENTRIES: usize = 4096;
+
+/// Packs the first of `entries`, and as many more as make up to `chunk_bytes`. Gives a piece with no
+/// extents yet, the chunk, and the entries that are left.
+pub(crate) fn encode_chunk(entries: &[Entry], chunk_bytes: usize) -> (Piece, Bytes, &[Entry]) {
+    let mut piece = Piece::of_entry(&entries[0]);
+    let mut count = 1;
+    while let Some(next) = entries.get(count)
+        && count < MAX_CHUNK_ENTRIES
+        && piece.bytes as usize + next.data.len() <= chunk_bytes
+        && piece.records + u64::from(next.records) <= u32::MAX.into()
+    {
+        piece.cover(&Piece::of_entry(next));
+        count += 1;
+    }
+    let (packed, rest) = entries.split_at(count);
+    let mut chunk = Vec::new();
+    encode_chunk_header(&mut chunk, packed.iter());
+    chunk.reserve_exact(piece.bytes as usize);
+    packed.iter().for_each(|entry| chunk.extend_from_slice(&entry.data));
+    (piece, chunk.into(), rest)
+}
 
 pub(crate) fn encode_chunk_header<'a>(
     out: &mut Vec<u8>,

@@ -67,7 +67,8 @@ impl NewEntry {
         Self { times: Some(times), ..self }
     }
 
-    pub(crate) fn arrive(self, offset: Offset, arrived: Timestamp) -> Entry {
+    /// The entry as it would be read back, for [`Commit::copy_entries`](crate::Commit::copy_entries).
+    pub fn arrive(self, offset: Offset, arrived: Timestamp) -> Entry {
         let times = self.times.unwrap_or(TimeRange::at(arrived));
         Entry { offset, records: self.records, tag: self.tag, times, arrived, data: self.data }
     }

@@ -1,24 +1,31 @@
 //! Identifiers, records and their encodings. Pure. `docs/format.md` gives the byte layouts.
 
+mod band;
 mod chunk;
+mod delta;
 mod entry;
 mod geometry;
 mod ids;
-mod metadata;
 mod op;
+mod piece;
+mod retention;
 mod root;
 
-pub(crate) use chunk::{decode_chunk, encode_chunk_header};
+pub(crate) use band::{BandRecord, Harm, Kind, Zone};
+pub(crate) use chunk::{MAX_CHUNK_ENTRIES, decode_chunk, encode_chunk, encode_chunk_header};
+pub(crate) use delta::{Delta, IndexChange, KeyChange, LogChange, Role};
 pub use entry::{Entry, NewEntry, TimeRange};
 pub(crate) use geometry::{Geometry, RING_START, ROOT_SLOT_BLOCKS, root_slot_start};
 pub(crate) use ids::{BandId, Epoch, LogId};
 pub use ids::{Offset, Timestamp};
-pub(crate) use metadata::{
-    BandRecord, Delta, Extent, IndexChange, KeyChange, LogChange, Page, Piece, Role, Zone,
-    slice_extents,
-};
 pub(crate) use op::{Op, Placed, decode_ops, placed_in};
-pub(crate) use root::{DiskRecord, Link, RingRecord, Root, Slot, SlotTag, WalRecord};
+pub(crate) use piece::{Extent, Page, Piece, slice_extents};
+pub use retention::Retention;
+pub(crate) use retention::RetentionRecord;
+pub(crate) use root::{
+    ClockRecord, DiskRecord, Link, RingRecord, Root, ScrubRecord, Slot, SlotTag, Standing,
+    WalRecord,
+};
 
 /// No store counts this far, so a number from a disk that is below it can be added to safely.
 pub(crate) const MAX_COUNT: u64 = 1 << 62;

@@ -4,11 +4,11 @@ use bytes::Bytes;
 use prost::Message;
 
 use super::{
-    BandRecord, KeyChange, LogId, MAX_COUNT, Malformed, NewEntry, Offset, Piece, Timestamp,
-    entry::Header, put_relative, put_varint, take_bytes, take_relative, take_varint,
+    BandRecord, KeyChange, LogId, MAX_COUNT, Malformed, NewEntry, Offset, Piece, RetentionRecord,
+    Timestamp, entry::Header, put_relative, put_varint, take_bytes, take_relative, take_varint,
 };
 
-/// An entry that bypassed the WAL.
+/// An entry, or a chunk of them, that bypassed the WAL.
 #[derive(Clone, PartialEq, Eq, Message)]
 pub(crate) struct Placed {
     #[prost(message, required, tag = "1")]
@@ -32,6 +32,9 @@ pub(crate) enum Op {
     Trim(LogId, Offset),
     Delete(LogId),
     SetKey(KeyChange),
+    Retain(LogId, RetentionRecord),
+    /// Moves the end of a log up to here.
+    Skip(LogId, Offset),
 }
 
 const CLOCK: u64 = 1;
@@ -44,6 +47,8 @@ const SEAL: u64 = 7;
 const TRIM: u64 = 8;
 const DELETE: u64 = 9;
 const SET_KEY: u64 = 10;
+const RETAIN: u64 = 11;
+const SKIP: u64 = 12;
 
 fn put_sized(out: &mut Vec<u8>, bytes: &[u8]) {
     put_varint(out, bytes.len() as u64);
@@ -120,6 +125,14 @@ impl Op {
                 put_varint(out, before.0);
             }
             Self::Delete(log) => begin(DELETE, log),
+            Self::Retain(log, retention) => {
+                begin(RETAIN, log);
+                put_sized(out, &retention.encode_to_vec());
+            }
+            Self::Skip(log, to) => {
+                begin(SKIP, log);
+                put_varint(out, to.0);
+            }
             Self::SetKey(change) => {
                 put_varint(out, SET_KEY);
                 put_sized(out, &change.encode_to_vec());
@@ -148,6 +161,8 @@ impl Op {
             SEAL => Self::Seal(log),
             TRIM => Self::Trim(log, Offset(take_varint(bytes)?)),
             DELETE => Self::Delete(log),
+            RETAIN => Self::Retain(log, take_message(bytes)?),
+            SKIP => Self::Skip(log, Offset(take_varint(bytes)?)),
             _ => return Err(Malformed("operation")),
         })
     }
@@ -163,11 +178,12 @@ pub(crate) fn placed_in(frame: Bytes) -> Result<Vec<Placed>, Malformed> {
                 listed_bands.extend(placed.bands.iter().map(|band| band.id));
                 let mut extents = placed.piece.extents.iter();
                 let is_listed = extents.all(|extent| listed_bands.contains(&extent.band));
-                if !(is_listed && placed.piece.is_bare_entry()) {
+                if !(is_listed && placed.piece.is_sound() && placed.piece.height == 0) {
                     return Err(Malformed("bypass record"));
                 }
                 all.push(*placed);
             }
+            Op::Skip(_, to) if to.0 >= MAX_COUNT => return Err(Malformed("offset")),
             Op::CreateLog(log, _) | Op::StageBlob(log) if log.0 >= MAX_COUNT => {
                 return Err(Malformed("log number"));
             }

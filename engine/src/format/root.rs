@@ -6,6 +6,17 @@ use stripelog_ec::{Code, block::Tag};
 
 use super::{BandRecord, Extent, Geometry, MAX_COUNT, Malformed, RING_START};
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, prost::Enumeration)]
+#[repr(i32)]
+pub(crate) enum Standing {
+    /// If it is an HDD, it takes roots and counts for the quorum.
+    Current = 0,
+    /// It is out and nothing depends on it. It is taken back if it returns.
+    Retired = 1,
+    /// A salvage gave it up. It is never used again.
+    Abandoned = 2,
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, Message)]
 pub(crate) struct DiskRecord {
     #[prost(uint32, tag = "1")]
@@ -16,6 +27,14 @@ pub(crate) struct DiskRecord {
     pub ring_blocks: u64,
     #[prost(uint32, tag = "4")]
     pub zones: u32,
+    #[prost(enumeration = "Standing", tag = "5")]
+    pub standing: i32,
+    /// Whether it is to be emptied and then dropped.
+    #[prost(bool, tag = "6")]
+    pub is_leaving: bool,
+    /// Since when no epoch has written to it, by the store's clock.
+    #[prost(uint64, optional, tag = "7")]
+    pub out_since: Option<u64>,
 }
 
 impl DiskRecord {
@@ -71,12 +90,47 @@ impl WalRecord {
 pub(crate) struct Link {
     #[prost(message, repeated, tag = "1")]
     pub extents: Vec<Extent>,
+    /// Whether it is part of the whole state with which the chain starts.
+    #[prost(bool, tag = "2")]
+    pub is_base: bool,
 }
 
 impl Link {
     pub fn bytes(&self) -> u64 {
         self.extents.iter().fold(0, |sum, extent| sum.saturating_add(extent.len))
     }
+}
+
+/// The store's clock, and the machine's clocks at the same moment.
+#[derive(Clone, Copy, PartialEq, Eq, Message)]
+pub(crate) struct ClockRecord {
+    #[prost(uint64, tag = "1")]
+    pub millis: u64,
+    #[prost(uint64, optional, tag = "2")]
+    pub boot: Option<u64>,
+    #[prost(uint64, tag = "3")]
+    pub uptime_millis: u64,
+    #[prost(sint64, tag = "4")]
+    pub wall_micros: i64,
+}
+
+/// Times are by the store's clock.
+#[derive(Clone, Copy, PartialEq, Eq, Message)]
+pub(crate) struct ScrubRecord {
+    /// The bands that the scrub under way has yet to check.
+    #[prost(uint64, tag = "1")]
+    pub next_band: u64,
+    #[prost(uint64, tag = "2")]
+    pub end_band: u64,
+    #[prost(bool, tag = "3")]
+    pub is_demanded: bool,
+    #[prost(uint64, tag = "4")]
+    pub began: u64,
+    #[prost(uint64, optional, tag = "5")]
+    pub finished: Option<u64>,
+    /// By scrubs, reads and rebuilds, since the store was made.
+    #[prost(uint64, tag = "6")]
+    pub repaired_blocks: u64,
 }
 
 #[derive(Clone, PartialEq, Eq, Message)]
@@ -110,13 +164,25 @@ pub(crate) struct Root {
     pub chain_bands: Vec<BandRecord>,
     #[prost(uint64, tag = "14")]
     pub next_band: u64,
-    /// For each kind of band, the one being filled, or 0.
+    /// The bands that are being filled.
     #[prost(uint64, repeated, tag = "15")]
     pub open_bands: Vec<u64>,
     #[prost(message, required, tag = "16")]
     pub ssd_traffic: Traffic,
     #[prost(message, required, tag = "17")]
     pub hdd_traffic: Traffic,
+    #[prost(uint32, tag = "18")]
+    pub next_disk: u32,
+    /// A random number for each time that a root was imposed without a quorum.
+    #[prost(fixed64, repeated, tag = "19")]
+    pub lineage: Vec<u64>,
+    #[prost(message, optional, tag = "20")]
+    pub clock: Option<ClockRecord>,
+    #[prost(message, required, tag = "21")]
+    pub scrub: ScrubRecord,
+    /// Set by a salvage: the next recovery moves each log past the offsets that may have been issued.
+    #[prost(bool, tag = "22")]
+    pub must_skip: bool,
 }
 
 fn code(data: u32, parity: u32) -> Result<Code, Malformed> {
@@ -125,8 +191,8 @@ fn code(data: u32, parity: u32) -> Result<Code, Malformed> {
 
 impl Root {
     /// Later roots compare higher.
-    pub fn order(&self) -> (u64, u64) {
-        (self.epoch, self.sequence)
+    pub fn order(&self) -> (usize, u64, u64) {
+        (self.lineage.len(), self.epoch, self.sequence)
     }
 
     /// Checks what the rest of the engine takes for granted.
@@ -134,7 +200,8 @@ impl Root {
         const MAX_BLOCKS: u64 = 1 << 40;
         let disks_sound = self.disks.is_sorted_by(|left, right| left.id < right.id)
             && self.disks.iter().all(|disk| {
-                (1..MAX_BLOCKS).contains(&disk.ring_blocks)
+                disk.id < self.next_disk
+                    && (1..MAX_BLOCKS).contains(&disk.ring_blocks)
                     && u64::from(disk.zones) * u64::from(self.zone_rows) < MAX_BLOCKS
             });
         let wal_sound = self.wal.as_ref().is_none_or(|wal| {
@@ -146,8 +213,11 @@ impl Root {
                         && disk.is_some_and(|disk| wal.span_blocks <= disk.ring_blocks)
                 })
         });
+        let millis = self.clock.map_or(0, |clock| clock.millis);
         let counts_sound =
-            [self.epoch, self.sequence, self.next_band].iter().all(|&n| n < MAX_COUNT);
+            [self.epoch, self.sequence, self.next_band, millis, self.scrub.repaired_blocks]
+                .iter()
+                .all(|&n| n < MAX_COUNT);
         if !(disks_sound && wal_sound && counts_sound && self.zone_rows > 0) {
             return Err(Malformed("root"));
         }

@@ -1,21 +1,18 @@
 //! Writes any bytes into the sample store with the engine's own writers, and so with right
 //! checksums.
 
-use std::rc::Rc;
-
 use super::{
     Verdict,
-    memory::{finish, host},
+    memory::finish,
     usage::{Disks, options},
 };
 use crate::{
     Result,
-    band::Bands,
+    band::{Bands, Content},
     catalog::Catalog,
-    checkpoint,
-    format::{Extent, Link, Root},
-    members::{Members, Roots, elect, gather},
-    space::{Kind, Space, Table},
+    format::{Extent, Kind, Link, Root},
+    members::Roots,
+    store::{Loaded, load},
 };
 
 pub(super) struct Forge {
@@ -33,22 +30,14 @@ impl Forge {
     }
 
     async fn open(disks: Disks) -> Result<Self> {
-        let gathered = gather(host(), disks.offered(), None, &options()).await?;
-        let roots = elect(&gathered.context, &gathered.present).await?.expect("a root").roots;
-        let root = roots.latest().clone();
-        let members =
-            Members::new(gathered.context, root.geometry()?, &root.disks, &gathered.present);
-        members.activate();
-        let members = Rc::new(members);
-        let space = Space::new(Table::new(members.clone(), &root)?);
-        let bands = Bands::new(members, space, &options());
-        let catalog = checkpoint::restore(&bands, &root).await?;
-        Ok(Self { disks, bands, catalog, root, roots })
+        let Loaded { bands, catalog, roots, .. } = load(disks.machine(), &options()).await?;
+        bands.members.activate();
+        Ok(Self { disks, bands, catalog, root: roots.latest().clone(), roots })
     }
 
     /// Puts `bytes` in bands, unless they are too many.
     pub fn store(&self, kind: Kind, bytes: &[u8]) -> Option<Vec<Extent>> {
-        let written = self.bands.write(kind, [bytes].into_iter(), bytes.len() as u64, 0);
+        let written = self.bands.write(kind, [bytes].into_iter(), Content::Metadata);
         let written = finish(written).ok()?;
         self.bands.space.table().hold(&written.extents);
         Some(written.extents.clone())
@@ -57,7 +46,7 @@ impl Forge {
     /// Adds a link to the checkpoint chain, and tries the store.
     pub fn try_with_link(mut self, encoded: &[u8]) -> Verdict {
         let Some(extents) = self.store(Kind::Chain, encoded) else { return Verdict::Refused };
-        self.root.chain.push(Link { extents });
+        self.root.chain.push(Link { extents, is_base: false });
         self.bands.space.table().describe_in(&mut self.root);
         finish(self.roots.publish(&self.bands.members, self.root)).expect("the disks work");
         self.disks.try_everything()

@@ -12,7 +12,7 @@ use std::{
 use bytes::Bytes;
 use futures_util::{FutureExt, future::LocalBoxFuture};
 use rustc_hash::FxHashMap;
-use stripelog_disk::{Buffer, Disk, Durability, Host, Io, Uptime};
+use stripelog_disk::{Bay, Buffer, Disk, Durability, Host, Io, Uptime};
 use stripelog_ec::block::BLOCK_BYTES;
 
 const DISK_BLOCKS: u64 = 512;
@@ -66,6 +66,18 @@ impl Disk for MemoryDisk {
         let blocks = blocks_from(first, count);
         self.0.borrow_mut().retain(|at, _| !blocks.contains(at));
         ready(Ok(())).boxed_local()
+    }
+}
+
+pub(super) struct EmptyBay;
+
+impl Bay for EmptyBay {
+    fn names(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    fn open(&self, _: &str) -> std::io::Result<Rc<dyn Disk>> {
+        Err(std::io::ErrorKind::NotFound.into())
     }
 }
 

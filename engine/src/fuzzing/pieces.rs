@@ -2,14 +2,15 @@
 
 use bytes::Bytes;
 use prost::Message;
+use stripelog_disk::Priority;
 
 use super::{Target, Verdict, forge::Forge, memory::finish, with_case};
 use crate::{
+    catalog::Catalog,
     format::{
-        Delta, IndexChange, LogChange, NewEntry, Offset, Page, Piece, Placed, Role, TimeRange,
-        Timestamp, encode_chunk_header,
+        Delta, IndexChange, Kind, LogChange, NewEntry, Offset, Page, Piece, Placed, Role,
+        TimeRange, Timestamp, encode_chunk_header,
     },
-    space::Kind,
 };
 
 /// A link of the checkpoint chain, restored into the catalog and the band table.
@@ -17,14 +18,16 @@ pub const CHECKPOINT: Target = Target {
     run: |input| Forge::new().try_with_link(input),
     sample: || {
         let mut forge = Forge::new();
-        let delta = Delta {
-            indexes: forge.catalog.take_index_changes(true),
-            bands: forge.bands.space.table().take_changes(true),
-            ..forge.catalog.freeze(true).delta
-        };
-        delta.encode_to_vec()
+        let bands = forge.bands.space.table().take_changes(true);
+        Delta { bands, ..whole_state(&mut forge.catalog) }.encode_to_vec()
     },
 };
+
+pub(super) fn whole_state(catalog: &mut Catalog) -> Delta {
+    let ids = catalog.logs.ids().into_iter();
+    let indexes = ids.filter_map(|id| catalog.take_index_change(id, true)).collect();
+    Delta { indexes, ..catalog.freeze(true, 0).delta }
+}
 
 /// A piece and the entries in its extents.
 pub const CHUNK: Target = Target {
@@ -62,7 +65,7 @@ pub const BAND_EXTENTS: Target = Target {
             let forge = Forge::new();
             let pins: Vec<_> =
                 bands.into_iter().map(|band| forge.bands.space.claim(band)).collect();
-            let read = finish(forge.bands.read(piece.extents.iter()));
+            let read = finish(forge.bands.read(piece.extents.iter(), Priority::Urgent));
             assert!(read.iter().all(|bytes| bytes.len() as u64 == piece.stored_bytes()));
             Verdict::of(read.is_ok() && pins.iter().all(Result::is_ok))
         })
@@ -73,7 +76,7 @@ pub const BAND_EXTENTS: Target = Target {
 fn sample_pieces(forge: &Forge, role: Role, name: &str) -> Vec<Piece> {
     let logs = &forge.catalog.logs;
     let log = logs.named(role, name).and_then(|id| logs.get(id)).expect("in the sample");
-    log.index.after(Offset(0)).cloned().collect()
+    log.index.after(Offset(0)).collect()
 }
 
 /// The bytes of the sample's blob, as an entry that bypassed the WAL.
@@ -109,7 +112,8 @@ impl StoredPiece {
             end: piece.end().0,
             ..LogChange::default()
         };
-        let index = IndexChange { id, released: 0, held_bytes: piece.bytes, pieces: vec![piece] };
+        let pieces = vec![piece.encode_to_vec().into()];
+        let index = IndexChange { id, held_bytes: piece.bytes, pieces, ..IndexChange::default() };
         let delta = Delta {
             logs: vec![log],
             indexes: vec![index],

@@ -110,8 +110,10 @@ fn a_restored_checkpoint_describes_itself_as_it_was_written() {
     let written = Delta::decode(&(CHECKPOINT.sample)()[..]).unwrap();
     let mut catalog = crate::catalog::Catalog::new(1 << 30);
     catalog.restore(written.clone()).unwrap();
-    let (indexes, bands) = (catalog.take_index_changes(true), written.bands.clone());
-    assert_eq!(Delta { indexes, bands, ..catalog.freeze(true).delta }, written);
+    assert_eq!(
+        Delta { bands: written.bands.clone(), ..super::pieces::whole_state(&mut catalog) },
+        written
+    );
 }
 
 #[test]

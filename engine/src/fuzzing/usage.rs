@@ -7,7 +7,7 @@ use stripelog_disk::{Disk, Tier};
 
 use super::{
     Verdict,
-    memory::{MemoryDisk, finish, host},
+    memory::{EmptyBay, MemoryDisk, finish, host},
 };
 use crate::{Layout, Log, Options, Result, Store, embed};
 
@@ -58,9 +58,18 @@ impl Disks {
         self.0.iter().map(|disk| disk.clone() as Rc<dyn Disk>).collect()
     }
 
+    pub fn machine(&self) -> embed::Machine {
+        embed::Machine {
+            host: host(),
+            disks: self.offered(),
+            bay: Rc::new(EmptyBay),
+            expected: None,
+        }
+    }
+
     /// Opens the store, does `work`, and crashes.
     fn run<T>(&self, work: impl AsyncFnOnce(&Store) -> Result<T>) -> Result<T> {
-        let (store, engine) = embed::start(host(), self.offered(), None, options());
+        let (store, engine) = embed::start(self.machine(), options());
         finish(or(async { work(&store.await?).await }, async {
             drop(engine.await);
             std::future::pending().await
@@ -82,6 +91,7 @@ impl Disks {
                 worked &= store.delete_blob(&blob.name).await.is_ok();
             }
             worked &= store.log("new").await.is_ok() & store.flush().await.is_ok();
+            worked &= store.scrub().await.is_ok() & store.tidy().await.is_ok();
             for log in logs {
                 worked &= read(&log).await.is_ok() & log.delete().await.is_ok();
             }

@@ -20,6 +20,28 @@ pub(crate) struct Gathered {
     pub strangers: Vec<Stranger>,
 }
 
+/// A disk's label, or why it has none that can be used.
+pub(super) async fn read_label(
+    host: &dyn Host,
+    disk: &dyn Disk,
+    pool: &BufferPool,
+    options: &Options,
+) -> Result<Result<Label, String>> {
+    let read = std::pin::pin!(Label::read(disk, pool));
+    match select(read, host.sleep_until(host.now() + options.io_timeout)).await {
+        Either::Left((Ok(Ok(label)), _)) if disk.blocks() < label.blocks => {
+            Ok(Err("it is shorter than its label says".to_owned()))
+        }
+        Either::Left((Ok(Ok(label)), _)) => Ok(Ok(label)),
+        Either::Left((Ok(Err(LabelError::NewerFormat { found })), _)) => {
+            Err(Error::NewerFormat { disk: disk.name().to_owned(), found })
+        }
+        Either::Left((Ok(Err(problem)), _)) => Ok(Err(problem.to_string())),
+        Either::Left((Err(error), _)) => Ok(Err(format!("it cannot be read: {error}"))),
+        Either::Right(_) => Ok(Err("it does not answer".to_owned())),
+    }
+}
+
 /// Without `expected`, the labelled disks must all be of one store.
 pub(crate) async fn gather(
     host: Rc<dyn Host>,
@@ -28,23 +50,8 @@ pub(crate) async fn gather(
     options: &Options,
 ) -> Result<Gathered> {
     let pool = BufferPool::new(options.pool_bytes());
-    let deadline = host.now() + options.io_timeout;
-    let labels = join_all(disks.iter().map(async |disk| {
-        let read = std::pin::pin!(Label::read(&**disk, &pool));
-        match select(read, host.sleep_until(deadline)).await {
-            Either::Left((Ok(Ok(label)), _)) if disk.blocks() < label.blocks => {
-                Ok(Err("it is shorter than its label says".to_owned()))
-            }
-            Either::Left((Ok(Ok(label)), _)) => Ok(Ok(label)),
-            Either::Left((Ok(Err(LabelError::NewerFormat { found })), _)) => {
-                Err(Error::NewerFormat { disk: disk.name().to_owned(), found })
-            }
-            Either::Left((Ok(Err(problem)), _)) => Ok(Err(problem.to_string())),
-            Either::Left((Err(error), _)) => Ok(Err(format!("it cannot be read: {error}"))),
-            Either::Right(_) => Ok(Err("it does not answer".to_owned())),
-        }
-    }))
-    .await;
+    let labels =
+        join_all(disks.iter().map(|disk| read_label(&*host, &**disk, &pool, options))).await;
     let labels = labels.into_iter().collect::<Result<Vec<_>>>()?;
 
     let mut stores = labels.iter().flatten().map(|label| label.store);
@@ -69,8 +76,7 @@ pub(crate) async fn gather(
                         label.disk,
                     )));
                 }
-                let member = Member::new(context.clone(), disk, label, options.io_timeout);
-                present.push(Rc::new(member));
+                present.push(Rc::new(options.member(&context, disk, label)));
             }
         }
     }

@@ -1,89 +1,134 @@
 //! Epochs, roots, and which disks count.
 
+mod changes;
+mod clock;
 mod gather;
 mod recheck;
 mod roots;
+mod seat;
 mod slots;
 mod streams;
 
-use std::{cell::RefCell, collections::BTreeSet, rc::Rc};
+use std::{
+    cell::{Cell, RefCell},
+    collections::BTreeSet,
+    rc::Rc,
+};
 
 use stripelog_disk::{Context, DiskId, Member, Term, Tier};
 
-use crate::format::{DiskRecord, Geometry, Zone};
+use crate::format::{BandRecord, DiskRecord, Geometry, Malformed, Root, Zone};
+pub use changes::DiskChange;
+
+pub(crate) use clock::{Clock, millis};
 pub(crate) use gather::{Stranger, gather};
 pub(crate) use roots::{Election, Roots, elect};
-pub(crate) use slots::write_slot;
-
-/// A disk that the root lists.
-pub(crate) struct Seat {
-    pub record: DiskRecord,
-    pub member: Option<Rc<Member>>,
-}
-
-impl Seat {
-    fn usable(&self) -> Option<&Rc<Member>> {
-        self.member.as_ref().filter(|member| !member.is_set_aside())
-    }
-
-    /// Why the disk cannot be written, if it cannot.
-    pub fn trouble(&self) -> Option<String> {
-        match &self.member {
-            Some(member) => member.fault().map(|fault| fault.to_string()),
-            None => Some(format!("disk {} ({}) is missing", self.record.id, self.record.tier())),
-        }
-    }
-}
+pub(crate) use seat::Seat;
+pub(crate) use slots::prepare_disk;
 
 /// The disks of the store, and those of them that the present epoch writes to.
 pub(crate) struct Members {
     pub context: Rc<Context>,
     pub geometry: Geometry,
+    pub clock: Clock,
+    lineage: Vec<u64>,
     /// In order of number.
-    seats: Vec<Seat>,
+    seats: RefCell<Vec<Rc<Seat>>>,
+    next_disk: Cell<u32>,
     active: RefCell<Vec<(Rc<Member>, Term)>>,
+    /// The disks that were offered and are not used.
+    pub strangers: RefCell<Vec<Stranger>>,
+}
+
+/// Whether a disk is as long as its record takes for granted.
+fn is_long_enough(member: &Member, record: &DiskRecord, geometry: &Geometry) -> bool {
+    record.ring().end + u64::from(record.zones) * u64::from(geometry.zone_rows)
+        <= member.label.blocks
 }
 
 impl Members {
     pub fn new(
         context: Rc<Context>,
-        geometry: Geometry,
-        records: &[DiskRecord],
+        election: &Election,
         present: &[Rc<Member>],
-    ) -> Self {
-        let seats = records.iter().map(|&record| {
-            let is_it = |member: &&Rc<Member>| {
-                (member.label.disk, member.label.tier) == (record.id(), record.tier())
+        mut strangers: Vec<Stranger>,
+    ) -> Result<Self, Malformed> {
+        let root = election.roots.latest();
+        let geometry = root.geometry()?;
+        let seats: Vec<_> = root.disks.iter().copied().map(Seat::new).collect();
+        for member in present {
+            let Some(seat) = seats.iter().find(|seat| seat.takes(member)) else {
+                let reason = "it is no longer part of the store".to_owned();
+                strangers.push(Stranger { name: member.name().to_owned(), reason });
+                continue;
             };
-            Seat { record, member: present.iter().find(is_it).cloned() }
-        });
-        Self { context, geometry, seats: seats.collect(), active: RefCell::default() }
+            if !is_long_enough(member, &seat.record(), &geometry) {
+                return Err(Malformed("disk length"));
+            }
+            let spare_slot = election.spare_slots.get(&member.label.disk);
+            seat.fill(member.clone(), spare_slot.copied().unwrap_or(0));
+        }
+        Ok(Self {
+            clock: Clock::new(context.host.clone(), root.clock),
+            context,
+            geometry,
+            lineage: root.lineage.clone(),
+            seats: seats.into(),
+            next_disk: root.next_disk.into(),
+            active: RefCell::default(),
+            strangers: strangers.into(),
+        })
     }
 
-    pub fn seats(&self) -> impl Iterator<Item = &Seat> {
-        self.seats.iter()
+    pub fn seats(&self) -> impl Iterator<Item = Rc<Seat>> + use<> {
+        self.seats.borrow().clone().into_iter()
     }
 
-    pub fn seat(&self, disk: DiskId) -> Option<&Seat> {
-        Some(&self.seats[self.seats.binary_search_by_key(&disk, |seat| seat.record.id()).ok()?])
+    pub fn seat(&self, disk: DiskId) -> Option<Rc<Seat>> {
+        let seats = self.seats.borrow();
+        Some(seats[seats.binary_search_by_key(&disk, |seat| seat.id()).ok()?].clone())
     }
 
-    fn hdds(&self) -> impl Iterator<Item = &Seat> {
-        self.seats().filter(|seat| seat.record.is_hdd)
+    pub fn present(&self) -> impl Iterator<Item = Rc<Member>> + use<> {
+        self.seats().filter_map(|seat| seat.member())
+    }
+
+    fn count(&self, counts: impl Fn(&Seat) -> bool) -> usize {
+        self.seats.borrow().iter().filter(|seat| counts(seat)).count()
+    }
+
+    fn first_block(&self, seat: &Seat, zone: Zone) -> u64 {
+        seat.record().ring().end + u64::from(zone.index) * u64::from(self.geometry.zone_rows)
     }
 
     /// The disk that holds a zone, if present, and the zone's first block there.
-    pub fn locate(&self, zone: Zone) -> Option<(&Rc<Member>, u64)> {
-        let seat = self.seat(DiskId(zone.disk))?;
-        let before = u64::from(zone.index) * u64::from(self.geometry.zone_rows);
-        Some((seat.member.as_ref()?, seat.record.ring().end + before))
+    pub fn locate(&self, zone: Zone) -> Option<(Rc<Member>, u64)> {
+        let seat = self.seat(zone.disk())?;
+        Some((seat.member()?, self.first_block(&seat, zone)))
+    }
+
+    /// As [`Members::locate`], if the disk is active, with the term in which it became so.
+    pub fn locate_active(&self, zone: Zone) -> Option<(Rc<Member>, Term, u64)> {
+        let (active, seat) = (self.active.borrow(), self.seat(zone.disk())?);
+        let (member, term) = active.iter().find(|(member, _)| member.label.disk == zone.disk())?;
+        Some((member.clone(), *term, self.first_block(&seat, zone)))
+    }
+
+    pub fn works(&self, disk: DiskId) -> bool {
+        self.seat(disk).is_some_and(|seat| seat.works())
+    }
+
+    /// How many more of a band's disks could be lost. Negative if too many do not work.
+    pub fn parity_left(&self, band: &BandRecord) -> i32 {
+        band.parity as i32
+            - band.zones.iter().filter(|zone| !self.works(zone.disk())).count() as i32
     }
 
     /// Writing needs at least m+1 HDDs, so that a root survives m losses, and all but m, so that two
     /// halves of a store can never both go on.
     fn hdds_for_writing(&self) -> usize {
         let parity = self.geometry.data_code.parity();
-        (parity + 1).max(self.hdds().count().saturating_sub(parity))
+        (parity + 1).max(self.count(Seat::is_voter).saturating_sub(parity))
     }
 
     /// Whether enough HDDs work for writing.
@@ -93,16 +138,17 @@ impl Members {
 
     /// Whether `voters` are sure to include an HDD with the latest root.
     pub fn can_trust(&self, voters: &BTreeSet<DiskId>) -> Result<(), String> {
-        let needed = self.hdds().count().saturating_sub(self.geometry.data_code.parity());
-        self.count_hdds(needed, |hdd| voters.contains(&hdd.label.disk))
+        let needed = self.count(Seat::is_voter).saturating_sub(self.geometry.data_code.parity());
+        self.count_hdds(needed, |disk| voters.contains(&disk))
     }
 
-    fn count_hdds(&self, needed: usize, counts: impl Fn(&Member) -> bool) -> Result<(), String> {
-        let left_out = self.hdds().filter(|seat| !seat.usable().is_some_and(|hdd| counts(hdd)));
-        let no_root = |seat: &Seat| format!("disk {} (hdd) has no readable root", seat.record.id);
+    fn count_hdds(&self, needed: usize, counts: impl Fn(DiskId) -> bool) -> Result<(), String> {
+        let left_out =
+            self.seats().filter(|seat| seat.is_voter() && !(seat.works() && counts(seat.id())));
+        let no_root = |seat: &Seat| format!("disk {} (hdd) has no readable root", seat.id());
         let troubles: Vec<String> =
-            left_out.map(|seat| seat.trouble().unwrap_or_else(|| no_root(seat))).collect();
-        let total = self.hdds().count();
+            left_out.map(|seat| seat.trouble().unwrap_or_else(|| no_root(&seat))).collect();
+        let total = self.count(Seat::is_voter);
         if total - troubles.len() >= needed {
             return Ok(());
         }
@@ -115,15 +161,31 @@ impl Members {
         ))
     }
 
-    /// How many more HDDs could fail before writes must stop.
+    /// How many more of the active HDDs could fail before writes must stop.
     pub fn spare_hdds(&self) -> usize {
         self.active(Tier::Hdd).len().saturating_sub(self.hdds_for_writing())
     }
 
-    /// Makes every disk that works active.
+    /// Tells the disks that should be written now. Slow HDDs are among them only if the quorum needs
+    /// them.
+    fn wanted(&self) -> impl Fn(&Seat) -> bool + use<> {
+        let needs_slow =
+            self.count(|seat| seat.is_voter() && seat.is_well()) < self.hdds_for_writing();
+        move |seat| {
+            seat.is_current() && (seat.is_well() || needs_slow && seat.is_voter() && seat.works())
+        }
+    }
+
+    /// Makes the disks that should be written active.
     pub fn activate(&self) {
-        let usable = self.seats().filter_map(Seat::usable);
-        self.active.replace(usable.map(|member| (member.clone(), member.term())).collect());
+        let (is_wanted, now) = (self.wanted(), self.clock.now());
+        let mut active = Vec::new();
+        for seat in self.seats() {
+            let member = seat.member().filter(|_| is_wanted(&seat));
+            seat.edit(|it| it.out_since = member.is_none().then(|| it.out_since.unwrap_or(now)));
+            active.extend(member.map(|member| (member.clone(), member.term())));
+        }
+        self.active.replace(active);
     }
 
     pub fn active(&self, tier: Tier) -> Vec<Rc<Member>> {
@@ -132,22 +194,31 @@ impl Members {
         members.filter(|member| member.label.tier == tier).cloned().collect()
     }
 
-    /// The term in which a disk became active.
-    pub fn term(&self, disk: DiskId) -> Option<Term> {
-        let active = self.active.borrow();
-        active.iter().find(|(member, _)| member.label.disk == disk).map(|&(_, term)| term)
+    /// The HDDs on which new bands may lie.
+    pub fn placeable(&self) -> Vec<DiskId> {
+        let disks = self.active(Tier::Hdd).into_iter().map(|hdd| hdd.label.disk);
+        disks.filter(|&disk| self.seat(disk).is_some_and(|it| !it.record().is_leaving)).collect()
     }
 
     /// Whether no disk has failed or returned since [`Members::activate`].
     pub fn is_settled(&self) -> bool {
-        let active = self.active.borrow();
-        active.iter().all(|(member, term)| !member.is_set_aside() && member.term() == *term)
-            && self.seats().filter_map(Seat::usable).count() == active.len()
+        let (is_wanted, seats, active) = (self.wanted(), self.seats.borrow(), self.active.borrow());
+        let mut wanted = seats.iter().filter(|seat| is_wanted(seat)).filter_map(|it| it.member());
+        let is_next = |(member, term): &(Rc<Member>, Term)| {
+            wanted.next().is_some_and(|next| Rc::ptr_eq(&next, member) && next.term() == *term)
+        };
+        active.iter().all(is_next) && wanted.next().is_none()
     }
 
     /// Checksum failures on all disks since opening.
     pub fn bad_blocks(&self) -> u64 {
-        let present = self.seats().filter_map(|seat| seat.member.as_ref());
-        present.map(|member| member.counters().bad_blocks).sum()
+        self.present().map(|member| member.counters().bad_blocks).sum()
+    }
+
+    /// Fills in what a root says about the disks and the time.
+    fn describe_in(&self, root: &mut Root) {
+        root.disks = self.seats().map(|seat| seat.record()).collect();
+        root.next_disk = self.next_disk.get();
+        root.clock = Some(self.clock.record());
     }
 }

@@ -55,7 +55,7 @@ pub(super) async fn read_slot(
 }
 
 /// Durably writes an encoded [`Slot`].
-pub(crate) async fn write_slot(
+pub(super) async fn write_slot(
     context: &Context,
     member: &Member,
     slot: usize,
@@ -72,4 +72,19 @@ pub(crate) async fn write_slot(
     }
     context.count(Tier::Hdd, Traffic::of_metadata(blocks.len()));
     member.write_durably(start, blocks.freeze()).await
+}
+
+/// Gives an HDD its first root, and any disk its label. That comes last, so that a labelled disk is
+/// a complete one.
+pub(crate) async fn prepare_disk(
+    context: &Context,
+    member: &Member,
+    slot: &[u8],
+) -> Result<(), Fault> {
+    if member.label.tier == Tier::Hdd {
+        for index in 0..2 {
+            write_slot(context, member, index, slot).await?;
+        }
+    }
+    member.mend_label().await.map(drop)
 }

@@ -16,7 +16,7 @@ const MAX_RECORD_BYTES: usize = 16 << 20;
 impl Members {
     /// The longest commit that fits a ring, wherever the WAL may have to move.
     pub fn max_record_bytes(&self) -> usize {
-        let shortest = self.seats().map(|seat| seat.record.ring_blocks).min().unwrap_or(0);
+        let shortest = self.seats().map(|seat| seat.record().ring_blocks).min().unwrap_or(0);
         (shortest as usize * PAYLOAD_BYTES).min(MAX_RECORD_BYTES)
     }
 
@@ -55,7 +55,7 @@ impl Members {
 
     fn ring(&self, disk: DiskId) -> Option<Ring> {
         let seat = self.seat(disk)?;
-        Some(Ring { disk, member: seat.member.clone(), blocks: seat.record.ring() })
+        Some(Ring { disk, member: seat.member(), blocks: seat.record().ring() })
     }
 }
 

@@ -2,10 +2,12 @@
 
 mod allowance;
 mod cache;
+mod walk;
 
 use std::{cell::RefCell, ops::Range, rc::Rc};
 
 use bytes::Bytes;
+use stripelog_disk::Priority;
 
 use crate::{
     Error, Options, Result,
@@ -20,6 +22,10 @@ use cache::Cache;
 const MAX_BATCH_BYTES: usize = 4 << 20;
 /// Bounds a batch of small entries, whose descriptions outweigh their bytes.
 const MAX_BATCH_ENTRIES: usize = 8192;
+/// A reader that fetches this much at once is catching up, and gives way to others.
+const SCAN_FROM_BYTES: usize = 1 << 20;
+/// How often a read starts over because data moved under it.
+const MAX_RETRIES: usize = 8;
 
 /// The entries that a read is after.
 #[derive(Clone, Debug)]
@@ -77,21 +83,23 @@ impl From<Malformed> for Unreadable {
 }
 
 /// The first page among `pieces` that `want` covers, or the first few pieces of height 0.
-fn choose<'a>(pieces: impl Iterator<Item = &'a Piece>, want: &Want) -> Vec<Piece> {
+fn choose(pieces: impl Iterator<Item = Piece>, want: &Want) -> Vec<Piece> {
     let in_range = pieces.take_while(|piece| piece.start() < want.offsets.end);
     let mut covered = in_range.filter(|piece| want.covers(piece));
     let Some(first) = covered.next() else { return Vec::new() };
     let (mut bytes, mut records) = (first.stored_bytes(), 0);
+    let is_chunk = |piece: &Piece| piece.height == 0 && !piece.is_gap;
+    let takes_more = is_chunk(&first);
     let more = covered.take_while(|piece| {
         bytes = bytes.saturating_add(piece.stored_bytes());
         // Entries are not counted in pieces, but none is shorter than its header.
         records += piece.records.min(piece.stored_bytes().saturating_sub(piece.bytes) / 2);
-        first.height == 0
-            && piece.height == 0
+        takes_more
+            && is_chunk(piece)
             && bytes <= want.ahead_bytes as u64
             && records <= MAX_BATCH_ENTRIES as u64
     });
-    std::iter::once(first).chain(more).cloned().collect()
+    std::iter::once(first).chain(more).collect()
 }
 
 fn locate(log: &Log, want: &Want) -> Source {
@@ -150,69 +158,97 @@ impl Reads {
     }
 
     pub async fn batch(&self, mut want: Want, name: &str) -> Result<Batch> {
+        let is_scan = want.ahead_bytes >= SCAN_FROM_BYTES && !want.is_blob;
+        let priority = if is_scan { Priority::Scan } else { Priority::Urgent };
         want.ahead_bytes = want.ahead_bytes.min(self.max_batch_bytes);
-        let (source, log_end) = self.inspect(&want, name, |log| (locate(log, &want), log.end))?;
-        let found = match source {
-            Source::Memory(entries, next) => Ok((detach(entries), next)),
-            Source::Bands(pieces) => self.descend(pieces, &want).await,
-        };
-        match found {
-            Ok((entries, next)) => Ok(Batch { entries, next, log_end }),
-            Err((offsets, Unreadable(cause))) => {
-                // The band may have been freed under the read, which is no loss.
-                let context = &self.bands.members.context;
-                let still_there = self.inspect(&want, name, |_| ());
-                still_there.inspect_err(|_| context.mark(Mark::ReadOvertakenByTrim))?;
-                let offsets = offsets.start.max(want.offsets.start)..offsets.end;
-                Err(Error::Lost { log: name.to_owned(), offsets, cause })
+        let context = &self.bands.members.context;
+        let mut retries = 0..MAX_RETRIES;
+        loop {
+            let moves = self.bands.space.table().moves();
+            let (source, log_end) =
+                self.inspect(&want, name, |log| (locate(log, &want), log.end))?;
+            let found = match source {
+                Source::Memory(entries, next) => Ok((detach(entries), next)),
+                Source::Bands(pieces) => self.descend(pieces, &want, priority).await,
+            };
+            let (offsets, cause) = match found {
+                Ok((entries, next)) => return Ok(Batch { entries, next, log_end }),
+                Err(hole) => hole,
+            };
+            // The band may have been freed under the read, which is no loss.
+            let still_there = self.inspect(&want, name, |_| ());
+            still_there.inspect_err(|_| context.mark(Mark::ReadOvertakenByTrim))?;
+            let (log, offsets) =
+                (name.to_owned(), offsets.start.max(want.offsets.start)..offsets.end);
+            match cause {
+                None => return Err(Error::Skipped { log, offsets }),
+                Some(_)
+                    if moves != self.bands.space.table().moves() && retries.next().is_some() =>
+                {
+                    context.mark(Mark::ReadOvertakenByMove);
+                }
+                Some(Unreadable(cause)) => return Err(Error::Lost { log, offsets, cause }),
             }
         }
     }
 
+    /// Fails with offsets that cannot be read, and the cause unless they are a gap.
     async fn descend(
         &self,
         mut pieces: Vec<Piece>,
         want: &Want,
-    ) -> Result<(Vec<Entry>, Offset), (Range<Offset>, Unreadable)> {
+        priority: Priority,
+    ) -> Result<(Vec<Entry>, Offset), (Range<Offset>, Option<Unreadable>)> {
         while pieces[0].height > 0 {
             let page = &pieces[0];
-            let children = self.children(page).await;
-            let children = children.map_err(|cause| (page.start()..page.end(), cause))?;
-            let chosen = choose(children.iter(), want);
+            let children = self.children(page, Priority::Urgent).await;
+            let children = children.map_err(|cause| (page.offsets(), Some(cause)))?;
+            let chosen = choose(children.into_iter(), want);
             if chosen.is_empty() {
                 return Ok((Vec::new(), page.end()));
             }
             pieces = chosen;
         }
         if want.times == TimeRange::ALL && pieces[0].start() > want.offsets.start {
-            return Err((want.offsets.start..pieces[0].start(), Malformed("index").into()));
+            return Err((want.offsets.start..pieces[0].start(), Some(Malformed("index").into())));
+        }
+        if pieces[0].is_gap {
+            return Err((pieces[0].offsets(), None));
         }
         if want.is_blob {
             pieces.iter_mut().for_each(|piece| clip(piece, &want.offsets));
         }
-        let mut entries = self.entries(&pieces).await;
+        let mut entries = self.entries(&pieces, priority).await;
         if entries.is_err() && pieces.len() > 1 {
             // What lies before the loss can still be had.
             pieces.truncate(1);
-            entries = self.entries(&pieces).await;
+            entries = self.entries(&pieces, priority).await;
         }
         let offsets = pieces[0].start()..pieces[pieces.len() - 1].end();
-        let mut entries = entries.map_err(|cause| (offsets.clone(), cause))?;
+        let mut entries = entries.map_err(|cause| (offsets.clone(), Some(cause)))?;
         entries.retain(|entry| want.covers_entry(entry));
         Ok((entries, offsets.end))
     }
 
     /// The pieces that a page lists.
-    pub async fn children(&self, page: &Piece) -> Result<Vec<Piece>, Unreadable> {
+    pub async fn children(
+        &self,
+        page: &Piece,
+        priority: Priority,
+    ) -> Result<Vec<Piece>, Unreadable> {
         self.bands.members.context.mark(Mark::IndexPageRead);
-        Ok(page.children(self.fetch(std::slice::from_ref(page)).await?)?)
+        Ok(page.children(self.fetch(std::slice::from_ref(page), priority).await?)?)
     }
 
-    async fn entries(&self, pieces: &[Piece]) -> Result<Vec<Entry>, Unreadable> {
+    async fn entries(
+        &self,
+        pieces: &[Piece],
+        priority: Priority,
+    ) -> Result<Vec<Entry>, Unreadable> {
         let stored_bytes = pieces.iter().map(Piece::stored_bytes).sum::<u64>() as usize;
         // Once as blocks, and once without their trailers.
         let _grant = self.allowance.take(stored_bytes.saturating_mul(2)).await;
-        let mut stored = self.fetch(pieces).await?;
+        let mut stored = self.fetch(pieces, priority).await?;
         let mut entries = Vec::new();
         for piece in pieces {
             entries.append(&mut piece.entries(stored.split_to(piece.stored_bytes() as usize))?);
@@ -220,7 +256,7 @@ impl Reads {
         Ok(entries)
     }
 
-    async fn fetch(&self, pieces: &[Piece]) -> Result<Bytes, Unreadable> {
+    async fn fetch(&self, pieces: &[Piece], priority: Priority) -> Result<Bytes, Unreadable> {
         // A scan would only push out what others will ask for again.
         let key = match pieces {
             [piece] if piece.bare_tag.is_none() => piece.extents.first().copied(),
@@ -232,7 +268,8 @@ impl Reads {
         {
             return Ok(cached);
         }
-        let bytes = self.bands.read(pieces.iter().flat_map(|piece| &piece.extents)).await?;
+        let bytes =
+            self.bands.read(pieces.iter().flat_map(|piece| &piece.extents), priority).await?;
         if let Some(key) = key {
             self.cache.borrow_mut().insert(key, bytes.clone());
         }

@@ -1,11 +1,16 @@
 //! The band table, reserves and pins: the only code that allocates or frees.
 //!
 //! A band is freed when nothing refers to it and a durable root says so. Readers need no pins:
-//! band numbers are never reused, so a read that loses a race with a trim fails its checksums.
+//! band numbers are never reused, so a read that loses a race with a trim or a move fails its
+//! checksums.
 
+mod file_system;
 mod pin;
+mod purpose;
+mod reserve;
 mod room;
 mod table;
+mod waste;
 mod zones;
 
 use std::{
@@ -13,45 +18,35 @@ use std::{
     rc::Rc,
 };
 
-use stripelog_ec::Code;
+use stripelog_ec::block::PAYLOAD_BYTES;
 
 use crate::format::{BandRecord, Extent, Malformed};
-pub(crate) use pin::Pin;
+pub(crate) use pin::{Pin, Repairing, SpareZone};
+pub(crate) use purpose::{Class, Purpose};
 pub(crate) use room::Need;
 pub(crate) use table::Table;
-
-/// What a band holds. Each kind fills one band at a time.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumCount)]
-pub(crate) enum Kind {
-    Flush,
-    Bypass,
-    Index,
-    Chain,
-}
-
-impl Kind {
-    pub fn is_metadata(self) -> bool {
-        matches!(self, Self::Index | Self::Chain)
-    }
-
-    /// The widest code for this kind on `disks` disks. Metadata has twice the parity where it can,
-    /// so that past m losses the store can still say what is gone.
-    fn code(self, data_code: Code, disks: usize) -> Option<Code> {
-        let least = data_code.parity();
-        let disks = disks.min(stripelog_ec::MAX_SHARDS);
-        if disks <= least {
-            return None;
-        }
-        let parity = if self.is_metadata() { (2 * least).min(disks - 1) } else { least };
-        Code::new(data_code.data().min(disks - parity), parity).ok()
-    }
-}
+pub(crate) use waste::{Demand, Urge, choose_victims};
 
 /// Rows that one writer may fill, in order.
 pub(crate) struct Allocation {
     /// Runs of stripes. Only the last stripe may be partly filled.
     pub extents: Vec<Extent>,
     pub pins: Vec<Pin>,
+}
+
+impl Allocation {
+    /// The places in its bytes at which a shard of at least `shortest` bytes ends.
+    pub fn shard_edges(&self, shortest: u64) -> Vec<u64> {
+        let (mut edges, mut start) = (Vec::new(), 0);
+        for run in &self.extents {
+            let shard_bytes = u64::from(run.stripe_rows) * PAYLOAD_BYTES as u64;
+            if shard_bytes >= shortest {
+                edges.extend((1..=run.len / shard_bytes).map(|nth| start + nth * shard_bytes));
+            }
+            start += run.len;
+        }
+        edges
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -74,14 +69,14 @@ impl Space {
     /// if the write fails.
     pub fn allocate(
         &self,
-        kind: Kind,
+        purpose: Purpose,
         bytes: u64,
         stripe_rows: u32,
     ) -> Result<Allocation, NoSpace> {
         let mut allocation = Allocation { extents: Vec::new(), pins: Vec::new() };
         let mut left = bytes;
         while left > 0 {
-            let run = self.table().next_run(kind, left, stripe_rows)?;
+            let run = self.table().next_run(purpose, left, stripe_rows)?;
             if allocation.pins.last().map(Pin::band) != Some(run.band()) {
                 allocation.pins.push(Pin::new(self, run.band()));
             }

@@ -3,43 +3,57 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     rc::Rc,
+    time::Duration,
 };
 
 use stripelog_disk::{DiskId, Tier};
-use stripelog_ec::block::{BLOCK_BYTES, PAYLOAD_BYTES};
-use strum::EnumCount;
+use stripelog_ec::block::BLOCK_BYTES;
 
-use super::{Kind, Need, NoSpace, room, zones::Zones};
+use super::{
+    Class, NoSpace, Purpose,
+    reserve::{Knowledge, Reserve},
+    zones::Zones,
+};
 use crate::{
-    format::{BandId, BandRecord, Epoch, Extent, Malformed, Root, Zone},
+    format::{BandId, BandRecord, DiskRecord, Epoch, Extent, Harm, Kind, Malformed, Root, Zone},
     mark::Mark,
     members::Members,
 };
 
 /// What one band takes in memory, roughly.
 const BAND_MEMORY_BYTES: usize = 256;
+/// Past this many open bands of one kind, a class shares that of the nearest.
+const MAX_OPEN_CLASSES: usize = 8;
 
-struct Band {
-    record: Rc<BandRecord>,
+pub(crate) struct Band {
+    pub record: Rc<BandRecord>,
+    /// When it last gained or lost live bytes, or else when the store was opened.
+    pub changed_at: Duration,
     pins: u32,
+    is_in_repair: bool,
+    /// Its rows when it last had no pins.
+    settled_rows: u32,
     /// Whether a root or the WAL may name it. If not, freeing it needs no checkpoint.
     known: bool,
-    /// The root describes the bands of the chain; the chain describes the others.
-    of_chain: bool,
 }
 
 impl Band {
-    fn is_unused(&self) -> bool {
-        self.record.live_bytes == 0 && self.pins == 0
+    pub fn is_pinned(&self) -> bool {
+        self.pins > 0
     }
-}
 
-/// A result of [`room::data_room`] that holds until zones are taken or freed.
-#[derive(Clone, Copy)]
-struct KnownRoom {
-    reserved: u64,
-    enough: u64,
-    bytes: u64,
+    pub fn is_in_repair(&self) -> bool {
+        self.is_in_repair
+    }
+
+    fn is_unused(&self) -> bool {
+        self.record.live_bytes == 0 && self.pins == 0 && !self.is_in_repair
+    }
+
+    /// The root describes the bands of the chain; the chain describes the others.
+    fn is_of_chain(&self) -> bool {
+        self.record.kind() == Kind::Chain
+    }
 }
 
 /// The HDDs' space, parity included.
@@ -53,38 +67,40 @@ pub(crate) struct Table {
     members: Rc<Members>,
     zones: Zones,
     bands: BTreeMap<BandId, Band>,
-    open: [Option<BandId>; Kind::COUNT],
+    open: BTreeMap<Purpose, BandId>,
     next_band: u64,
     epoch: Epoch,
     /// Bands that the next link of the chain must describe.
     changed: BTreeSet<BandId>,
+    /// Whether a repair has changed one, which no commit would have a link written for.
+    has_repairs: bool,
     unused: BTreeSet<BandId>,
+    /// Zones that a shard has left, and of them, how many a link says so of.
+    vacated: (Vec<Zone>, usize),
     /// Free zones that still take space in their files.
     undiscarded: BTreeSet<Zone>,
-    room: Option<KnownRoom>,
+    /// How many times live data has moved.
+    moves: u64,
+    knowledge: Knowledge,
 }
 
 impl Table {
     /// A table that knows just the bands of the chain.
     pub fn new(members: Rc<Members>, root: &Root) -> Result<Self, Malformed> {
-        for seat in members.seats() {
-            let zone_blocks = u64::from(seat.record.zones) * u64::from(root.zone_rows);
-            let end = seat.record.ring().end + zone_blocks;
-            if seat.member.as_ref().is_some_and(|member| member.label.blocks < end) {
-                return Err(Malformed("disk length"));
-            }
-        }
         let mut table = Self {
-            zones: Zones::new(members.seats().map(|seat| &seat.record)),
+            zones: Zones::new(members.seats().map(|seat| seat.record())),
             members,
             bands: BTreeMap::new(),
-            open: [None; Kind::COUNT],
+            open: BTreeMap::new(),
             next_band: root.next_band,
             epoch: Epoch(root.epoch),
             changed: BTreeSet::new(),
+            has_repairs: false,
             unused: BTreeSet::new(),
+            vacated: (Vec::new(), 0),
             undiscarded: BTreeSet::new(),
-            room: None,
+            moves: 0,
+            knowledge: Knowledge::default(),
         };
         for record in &root.chain_bands {
             table.insert(record.clone(), true)?;
@@ -101,24 +117,29 @@ impl Table {
         for record in records {
             self.insert(record, false)?;
         }
-        for (open, &id) in self.open.iter_mut().zip(&root.open_bands) {
-            *open = Some(BandId(id)).filter(|id| self.bands.contains_key(id));
-        }
+        let open = root.open_bands.iter().filter_map(|&id| self.bands.get(&BandId(id)));
+        self.open = open.map(|band| (Purpose::of(&band.record), band.record.id())).collect();
         Ok(())
     }
 
-    fn insert(&mut self, record: BandRecord, of_chain: bool) -> Result<(), Malformed> {
+    fn insert(&mut self, record: BandRecord, is_of_chain: bool) -> Result<(), Malformed> {
         if !record.is_sound(self.members.geometry.zone_rows)
             || self.bands.contains_key(&record.id())
+            || is_of_chain != (record.kind() == Kind::Chain)
         {
             return Err(Malformed("band"));
         }
         record.zones.iter().try_for_each(|&zone| self.zones.take(zone))?;
-        self.next_band = self.next_band.max(record.id + 1);
-        self.room = None;
-        let band = Band { record: Rc::new(record), pins: 0, known: true, of_chain };
-        self.bands.insert(band.record.id(), band);
+        self.enter(record, true);
         Ok(())
+    }
+
+    fn enter(&mut self, record: BandRecord, known: bool) {
+        self.next_band = self.next_band.max(record.id + 1);
+        let (changed_at, settled_rows) = (self.members.context.host.now(), record.rows);
+        let record = Rc::new(record);
+        let band = Band { record, changed_at, pins: 0, is_in_repair: false, settled_rows, known };
+        self.bands.insert(band.record.id(), band);
     }
 
     /// Takes in what a bypass record says of a band.
@@ -141,28 +162,61 @@ impl Table {
         self.bands.get(&band).map(|band| band.record.clone())
     }
 
-    pub fn records(&self) -> impl Iterator<Item = &BandRecord> {
-        self.bands.values().map(|band| &*band.record)
+    pub fn band(&self, band: BandId) -> Option<&Band> {
+        self.bands.get(&band)
+    }
+
+    pub fn bands(&self) -> impl Iterator<Item = &Band> {
+        self.bands.values()
+    }
+
+    /// The bands that hold live bytes, from a number on.
+    pub fn live_from(&self, first: u64) -> impl Iterator<Item = &BandRecord> {
+        let records = self.bands.range(BandId(first)..).map(|(_, band)| &*band.record);
+        records.filter(|record| record.live_bytes > 0)
+    }
+
+    pub fn next_band(&self) -> u64 {
+        self.next_band
+    }
+
+    pub fn zones(&self) -> &Zones {
+        &self.zones
+    }
+
+    pub fn reserve(&mut self) -> Reserve<'_> {
+        Reserve { members: &self.members, zones: &self.zones, known: &mut self.knowledge }
+    }
+
+    /// The rest of a closed band is of no use to anyone, so only that of an open one is free.
+    pub fn occupied_blocks(&self, band: &BandRecord) -> u64 {
+        let is_open = self.open.get(&Purpose::of(band)) == Some(&band.id());
+        let rows = if is_open { band.rows } else { self.members.geometry.zone_rows };
+        band.zones.len() as u64 * u64::from(rows)
+    }
+
+    /// The blocks, parity included, of freshly allocated runs.
+    pub fn blocks_under(&self, runs: &[Extent]) -> u64 {
+        let blocks = |run: &Extent| {
+            let band = &self.bands[&run.band()].record;
+            run.len.div_ceil(band.row_bytes()) * band.zones.len() as u64
+        };
+        runs.iter().map(blocks).sum()
     }
 
     pub fn usage(&self) -> Usage {
         let zone_rows = u64::from(self.members.geometry.zone_rows);
-        let bytes = |zones: usize, rows: u64| zones as u64 * rows * BLOCK_BYTES as u64;
-        // The rest of a closed band is of no use to anyone, so only that of an open one is free.
-        let unfilled = |band: &Band| {
-            let is_open = self.open.contains(&Some(band.record.id()));
-            let rows = if is_open { zone_rows - u64::from(band.record.rows) } else { 0 };
-            bytes(band.record.zones.len(), rows)
-        };
-        let all_unfilled = self.bands.values().map(unfilled).sum::<u64>();
-        let chain = self.bands.values().filter(|band| band.of_chain);
-        let (taken, free) = self.zones.count();
+        let open = self.open.values().map(|id| &self.bands[id].record);
+        let unfilled: u64 =
+            open.map(|it| it.zones.len() as u64 * zone_rows - self.occupied_blocks(it)).sum();
+        let chain = self.bands().filter(|band| band.is_of_chain());
+        let usable = self.members.seats().filter(|seat| seat.works() && !seat.record().is_leaving);
+        let free: u64 = usable.map(|seat| u64::from(self.zones.free_on(seat.id()))).sum();
+        let bytes = |blocks: u64| blocks * BLOCK_BYTES as u64;
         Usage {
-            used_bytes: bytes(taken, zone_rows) - all_unfilled,
-            chain_bytes: chain
-                .map(|band| bytes(band.record.zones.len(), zone_rows) - unfilled(band))
-                .sum(),
-            free_bytes: bytes(free, zone_rows) + all_unfilled,
+            used_bytes: bytes(self.zones.taken() * zone_rows - unfilled),
+            chain_bytes: bytes(chain.map(|band| self.occupied_blocks(&band.record)).sum()),
+            free_bytes: bytes(free * zone_rows + unfilled),
         }
     }
 
@@ -174,33 +228,68 @@ impl Table {
     /// has less parity than it could, and must be written anew before anything depends on it.
     pub fn begin_epoch(&mut self, epoch: Epoch) -> bool {
         self.epoch = epoch;
-        self.room = None;
-        let active = self.active_hdds();
-        let is_whole =
-            |band: &Band| band.record.zones.iter().all(|zone| active.contains(&DiskId(zone.disk)));
-        let best = Kind::Chain.code(self.members.geometry.data_code, active.len());
-        let is_fit = |band: &Band| {
-            let is_narrow = best.is_some_and(|code| (band.record.parity as usize) < code.parity());
-            is_whole(band) && !(band.of_chain && is_narrow)
+        self.knowledge.forget_room();
+        let (disks, data_code) = (self.members.placeable(), self.members.geometry.data_code);
+        let is_fit = |Band { record, .. }: &Band| {
+            let best = record.kind().code(data_code, disks.len());
+            let is_narrow = best.is_some_and(|best| match record.kind() {
+                Kind::Chain => (record.parity as usize) < best.parity(),
+                _ => record.zones.len() < best.shards(),
+            });
+            !is_narrow && record.zones.iter().all(|zone| disks.contains(&zone.disk()))
         };
-        for kind in 0..Kind::COUNT {
-            if let Some(band) = self.open[kind].take_if(|band| !is_fit(&self.bands[band])) {
-                self.settle(band);
-            } else if self.open[kind].is_some() {
-                self.members.context.mark(Mark::BandResumed);
+        for band in Vec::from_iter(self.open.values().copied()) {
+            match is_fit(&self.bands[&band]) {
+                true => self.members.context.mark(Mark::BandResumed),
+                false => self.close(band),
             }
         }
-        self.bands.values().any(|band| band.of_chain && band.record.live_bytes > 0 && !is_fit(band))
+        self.bands().any(|band| band.is_of_chain() && band.record.live_bytes > 0 && !is_fit(band))
     }
 
-    fn active_hdds(&self) -> Vec<DiskId> {
-        self.members.active(Tier::Hdd).iter().map(|hdd| hdd.label.disk).collect()
+    /// Hands out no more rows of a band.
+    pub fn close(&mut self, band: BandId) {
+        self.open.retain(|_, open| *open != band);
     }
 
-    fn open_band(&mut self, kind: Kind) -> Result<BandId, NoSpace> {
-        let active = self.active_hdds();
-        let mut disks = self.zones.candidates(&active, self.next_band);
+    /// The open band that data of this purpose goes to, which has a free row.
+    fn band_for(&mut self, purpose: Purpose) -> Result<BandId, NoSpace> {
+        if let Some(&band) = self.open.get(&purpose) {
+            if self.bands[&band].record.rows < self.members.geometry.zone_rows {
+                return Ok(band);
+            }
+            self.close(band);
+        }
+        if purpose.class == Class::ANY {
+            return self.open_band(purpose);
+        }
+        let classes =
+            self.open.keys().filter(|it| it.kind == purpose.kind && it.class != Class::ANY);
+        let shared = if classes.clone().count() >= MAX_OPEN_CLASSES {
+            classes.min_by_key(|it| it.class.0.abs_diff(purpose.class.0)).copied()
+        } else {
+            // The reserve counts on one open band of each kind.
+            (!self.reserve().can_spare(1)).then(|| purpose.kind.into())
+        };
+        self.members.context.mark(if shared.is_some() {
+            Mark::ClassesShared
+        } else {
+            Mark::ClassBandOpened
+        });
+        match shared {
+            Some(shared) => self.band_for(shared),
+            None => self.open_band(purpose),
+        }
+    }
+
+    fn open_band(&mut self, purpose @ Purpose { kind, class }: Purpose) -> Result<BandId, NoSpace> {
+        let mut disks = self.zones.candidates(&self.members.placeable(), self.next_band);
         let data_code = self.members.geometry.data_code;
+        if kind.code(data_code, disks.len()).is_none() {
+            // What was admitted before a disk began to leave may have counted on its room.
+            let active = self.members.active(Tier::Hdd).into_iter().map(|hdd| hdd.label.disk);
+            disks = self.zones.candidates(&Vec::from_iter(active), self.next_band);
+        }
         let code = kind.code(data_code, disks.len()).ok_or(NoSpace)?;
         if !kind.is_metadata() && code != data_code {
             self.members.context.mark(Mark::BandNarrowed);
@@ -212,35 +301,33 @@ impl Table {
         let record = BandRecord {
             id: self.next_band,
             parity: code.parity() as u32,
-            zones: disks.into_iter().map(|disk| self.zones.take_lowest(disk)).collect(),
+            zones: disks.into_iter().map(|disk| self.take_zone(disk)).collect(),
+            kind: kind.into(),
+            class: class.0,
             ..BandRecord::default()
         };
-        record.zones.iter().for_each(|zone| _ = self.undiscarded.remove(zone));
         let id = record.id();
-        let of_chain = kind == Kind::Chain;
-        self.bands.insert(id, Band { record: Rc::new(record), pins: 0, known: false, of_chain });
-        self.next_band += 1;
-        self.room = None;
-        if let Some(full) = self.open[kind as usize].replace(id) {
-            self.settle(full);
-        }
+        self.enter(record, false);
+        self.open.insert(purpose, id);
         Ok(id)
+    }
+
+    pub(super) fn take_zone(&mut self, disk: DiskId) -> Zone {
+        let zone = self.zones.take_lowest(disk);
+        self.undiscarded.remove(&zone);
+        zone
     }
 
     /// Hands out the next run of equally tall stripes for up to `bytes`.
     pub(super) fn next_run(
         &mut self,
-        kind: Kind,
+        purpose: Purpose,
         bytes: u64,
         stripe_rows: u32,
     ) -> Result<Extent, NoSpace> {
-        let zone_rows = self.members.geometry.zone_rows;
-        let id = match self.open[kind as usize] {
-            Some(id) if self.bands[&id].record.rows < zone_rows => id,
-            _ => self.open_band(kind)?,
-        };
+        let (id, zone_rows) = (self.band_for(purpose)?, self.members.geometry.zone_rows);
         let record = Rc::make_mut(&mut self.bands.get_mut(&id).expect("open").record);
-        let row_bytes = ((record.zones.len() - record.parity as usize) * PAYLOAD_BYTES) as u64;
+        let row_bytes = record.row_bytes();
         let rows = bytes.div_ceil(row_bytes).min((zone_rows - record.rows).into()) as u32;
         let stripe_rows = stripe_rows.min(rows);
         let rows = rows - rows % stripe_rows;
@@ -263,8 +350,56 @@ impl Table {
     }
 
     pub(super) fn unpin(&mut self, band: BandId) {
-        self.bands.get_mut(&band).expect("pinned").pins -= 1;
+        let pinned = self.bands.get_mut(&band).expect("pinned");
+        pinned.pins -= 1;
+        if pinned.pins == 0 {
+            pinned.settled_rows = pinned.record.rows;
+        }
         self.settle(band);
+    }
+
+    pub(super) fn begin_repair(&mut self, band: BandId) -> Option<(Rc<BandRecord>, u32)> {
+        let band =
+            self.bands.get_mut(&band).filter(|it| it.record.live_bytes > 0 && !it.is_in_repair)?;
+        band.is_in_repair = true;
+        Some((band.record.clone(), band.settled_rows))
+    }
+
+    pub(super) fn end_repair(&mut self, band: BandId) {
+        self.bands.get_mut(&band).expect("in repair").is_in_repair = false;
+        self.settle(band);
+    }
+
+    pub(super) fn relocate(&mut self, band: BandId, shard: usize, target: Zone) {
+        let old = self.amend(band, |record| std::mem::replace(&mut record.zones[shard], target));
+        self.vacated.0.extend(old);
+        self.note_move();
+    }
+
+    pub fn set_harm(&mut self, band: BandId, harm: Harm) {
+        if self.bands.get(&band).is_some_and(|band| band.record.harm() != harm) {
+            self.amend(band, |record| record.set_harm(harm));
+        }
+    }
+
+    fn amend<T>(&mut self, band: BandId, change: impl FnOnce(&mut BandRecord) -> T) -> Option<T> {
+        let outcome = change(Rc::make_mut(&mut self.bands.get_mut(&band)?.record));
+        self.changed.insert(band);
+        self.has_repairs = true;
+        Some(outcome)
+    }
+
+    pub fn has_repairs(&self) -> bool {
+        self.has_repairs
+    }
+
+    /// A read that fails after this has changed may have looked in the old place.
+    pub fn moves(&self) -> u64 {
+        self.moves
+    }
+
+    pub fn note_move(&mut self) {
+        self.moves += 1;
     }
 
     /// Frees a band, or lists it for the next checkpoint to free, if nothing uses it.
@@ -288,10 +423,8 @@ impl Table {
     /// Notes that the state now refers to `extents`, whose bands are pinned.
     pub fn hold(&mut self, extents: &[Extent]) {
         for extent in extents {
-            let band = self.bands.get_mut(&extent.band()).expect("pinned");
-            band.known = true;
-            Rc::make_mut(&mut band.record).live_bytes += extent.len;
-            self.changed.insert(extent.band());
+            let live_bytes = self.bands[&extent.band()].record.live_bytes;
+            self.set_live_bytes(extent.band(), live_bytes + extent.len);
         }
     }
 
@@ -299,32 +432,51 @@ impl Table {
     pub fn release(&mut self, extents: &[Extent]) {
         for extent in extents {
             // The extents come from index pages, which opening could not check against the table.
-            let band = self.bands.get_mut(&extent.band());
-            let Some(band) = band.filter(|band| band.record.live_bytes >= extent.len) else {
-                tracing::error!("band {} holds less than an index says; it is kept", extent.band);
-                continue;
-            };
-            Rc::make_mut(&mut band.record).live_bytes -= extent.len;
-            self.changed.insert(extent.band());
-            self.settle(extent.band());
+            let band = self.bands.get(&extent.band());
+            match band.and_then(|band| band.record.live_bytes.checked_sub(extent.len)) {
+                Some(live_bytes) => self.set_live_bytes(extent.band(), live_bytes),
+                None => tracing::error!(
+                    "band {} holds less than an index says; it is kept",
+                    extent.band
+                ),
+            }
         }
+    }
+
+    /// Replaces the counts of all but the chain's bands, once index pages have been given up.
+    pub fn recount(&mut self, live_bytes: &BTreeMap<BandId, u64>) {
+        let counted = self.bands().filter(|band| band.record.live_bytes > 0 && !band.is_of_chain());
+        for band in Vec::from_iter(counted.map(|band| band.record.id())) {
+            self.set_live_bytes(band, live_bytes.get(&band).copied().unwrap_or(0));
+        }
+    }
+
+    fn set_live_bytes(&mut self, id: BandId, live_bytes: u64) {
+        let band = self.bands.get_mut(&id).expect("in the table");
+        (band.known, band.changed_at) = (true, self.members.context.host.now());
+        Rc::make_mut(&mut band.record).live_bytes = live_bytes;
+        self.changed.insert(id);
+        self.settle(id);
     }
 
     /// The bands for a link of the chain: those that changed, or all.
     pub fn take_changes(&mut self, all: bool) -> Vec<BandRecord> {
         let changed = std::mem::take(&mut self.changed);
+        (self.has_repairs, self.vacated.1) = (false, self.vacated.0.len());
         let ids: Vec<BandId> =
             if all { self.bands.keys().copied().collect() } else { changed.into_iter().collect() };
-        let bands = ids.iter().filter_map(|id| self.bands.get(id)).filter(|band| !band.of_chain);
+        let bands =
+            ids.iter().filter_map(|id| self.bands.get(id)).filter(|band| !band.is_of_chain());
         bands.map(|band| (*band.record).clone()).collect()
     }
 
     /// Fills in what a root says about space.
     pub fn describe_in(&self, root: &mut Root) {
-        let chain = self.bands.values().filter(|band| band.of_chain && band.record.live_bytes > 0);
+        let chain =
+            self.bands.values().filter(|band| band.is_of_chain() && band.record.live_bytes > 0);
         root.chain_bands = chain.map(|band| (*band.record).clone()).collect();
         root.next_band = self.next_band;
-        root.open_bands = self.open.iter().map(|band| band.map_or(0, |band| band.0)).collect();
+        root.open_bands = self.open.values().map(|band| band.0).collect();
     }
 
     /// Whether a checkpoint would free something.
@@ -338,14 +490,29 @@ impl Table {
             self.members.context.mark(Mark::BandFreed);
             self.free(band);
         }
+        let vacated = Vec::from_iter(self.vacated.0.drain(..std::mem::take(&mut self.vacated.1)));
+        self.free_zones(&vacated);
     }
 
     fn free(&mut self, id: BandId) {
-        self.open = self.open.map(|open| open.filter(|&open| open != id));
+        self.close(id);
         let band = self.bands.remove(&id).expect("in the table");
         assert!(band.is_unused(), "a band in use was about to be freed");
-        self.give_back(&band.record.zones);
-        self.undiscarded.extend(&band.record.zones);
+        self.free_zones(&band.record.zones);
+    }
+
+    pub(super) fn free_zones(&mut self, zones: &[Zone]) {
+        self.give_back(zones);
+        self.undiscarded.extend(zones);
+    }
+
+    pub fn add_disk(&mut self, disk: DiskRecord) {
+        self.zones.add_disk(disk);
+    }
+
+    pub fn drop_disk(&mut self, disk: DiskId) {
+        self.zones.drop_disk(disk);
+        self.undiscarded.retain(|zone| zone.disk() != disk);
     }
 
     pub fn has_undiscarded(&self) -> bool {
@@ -358,30 +525,10 @@ impl Table {
         let zones =
             Vec::from_iter(std::iter::from_fn(|| self.undiscarded.pop_last()).take(at_most));
         zones.iter().for_each(|&zone| self.zones.take(zone).expect("free"));
-        self.room = None;
         zones
     }
 
     pub fn give_back(&mut self, zones: &[Zone]) {
         zones.iter().for_each(|&zone| self.zones.give_back(zone));
-        self.room = None;
-    }
-
-    /// Whether `need` would fit on distinct disks after as many losses as writes can survive.
-    pub fn fits(&mut self, need: Need) -> bool {
-        let reserved = room::reserved_bands(&self.members.geometry, need.metadata_bytes);
-        let wanted = need.data_bytes.max(1);
-        let room = self.room.filter(|room| {
-            room.reserved == reserved && (wanted <= room.enough || room.bytes < room.enough)
-        });
-        let room = room.unwrap_or_else(|| {
-            let enough = wanted.saturating_mul(2);
-            let free = self.active_hdds().iter().map(|&disk| self.zones.free_on(disk)).collect();
-            let (geometry, losses) = (&self.members.geometry, self.members.spare_hdds());
-            let bytes = room::data_room(geometry, free, losses, reserved, enough);
-            KnownRoom { reserved, enough, bytes }
-        });
-        self.room = Some(room);
-        room.bytes >= wanted
     }
 }

@@ -29,55 +29,78 @@ impl DiskZones {
     }
 }
 
-pub(super) struct Zones(BTreeMap<DiskId, DiskZones>);
+pub(crate) struct Zones {
+    disks: BTreeMap<DiskId, DiskZones>,
+    revision: u64,
+}
 
 impl Zones {
-    pub fn new<'a>(disks: impl Iterator<Item = &'a DiskRecord>) -> Self {
-        let all_free = |count| DiskZones { taken: BTreeMap::new(), count, free: count };
-        Self(disks.map(|disk| (disk.id(), all_free(disk.zones))).collect())
+    pub(super) fn new(disks: impl Iterator<Item = DiskRecord>) -> Self {
+        let mut zones = Self { disks: BTreeMap::new(), revision: 0 };
+        disks.for_each(|disk| zones.add_disk(disk));
+        zones
     }
 
-    /// How many are taken, and how many free.
-    pub fn count(&self) -> (usize, usize) {
-        let free = self.0.values().map(|zones| zones.free as usize).sum();
-        (self.0.values().map(|zones| zones.count as usize).sum::<usize>() - free, free)
+    pub(super) fn add_disk(&mut self, disk: DiskRecord) {
+        let zones = DiskZones { taken: BTreeMap::new(), count: disk.zones, free: disk.zones };
+        self.disks.insert(disk.id(), zones);
+    }
+
+    pub(super) fn drop_disk(&mut self, disk: DiskId) {
+        assert_eq!(self.taken_on(disk), 0, "a disk in use was about to be dropped");
+        self.disks.remove(&disk);
+    }
+
+    /// Differs after any zone is taken or freed.
+    pub(super) fn revision(&self) -> u64 {
+        self.revision
+    }
+
+    pub fn taken(&self) -> u64 {
+        self.disks.keys().map(|&disk| u64::from(self.taken_on(disk))).sum()
+    }
+
+    pub fn taken_on(&self, disk: DiskId) -> u32 {
+        self.disks.get(&disk).map_or(0, |zones| zones.count - zones.free)
     }
 
     pub fn free_on(&self, disk: DiskId) -> u32 {
-        self.0.get(&disk).map_or(0, |zones| zones.free)
+        self.disks.get(&disk).map_or(0, |zones| zones.free)
     }
 
-    /// Those of `disks` that have a free zone, emptiest first. Equals take turns by `rotation`.
-    pub fn candidates(&self, disks: &[DiskId], rotation: u64) -> Vec<DiskId> {
+    /// Those of `disks` that have a free zone, emptiest first. Equals are shuffled by `band`, so that
+    /// each disk shares bands with all the others, and they all take part in its rebuild.
+    pub fn candidates(&self, disks: &[DiskId], band: u64) -> Vec<DiskId> {
         let mut disks = disks.to_vec();
-        let turn = (rotation % disks.len().max(1) as u64) as usize;
-        disks.rotate_left(turn);
+        fastrand::Rng::with_seed(band).shuffle(&mut disks);
         disks.retain(|&disk| self.free_on(disk) > 0);
         disks.sort_by_key(|&disk| Reverse(self.free_on(disk)));
         disks
     }
 
     /// Takes a candidate's lowest free zone: the outer tracks are fastest, and files stay compact.
-    pub fn take_lowest(&mut self, disk: DiskId) -> Zone {
-        let zone = Zone { disk: disk.0, index: self.0[&disk].lowest_free() };
+    pub(super) fn take_lowest(&mut self, disk: DiskId) -> Zone {
+        let zone = Zone { disk: disk.0, index: self.disks[&disk].lowest_free() };
         self.take(zone).expect("just seen free");
         zone
     }
 
-    pub fn take(&mut self, zone: Zone) -> Result<(), Malformed> {
-        let zones = self.0.get_mut(&DiskId(zone.disk)).ok_or(Malformed("zone"))?;
+    pub(super) fn take(&mut self, zone: Zone) -> Result<(), Malformed> {
+        let zones = self.disks.get_mut(&DiskId(zone.disk)).ok_or(Malformed("zone"))?;
         if zone.index >= zones.count || zones.is_taken(zone.index) {
             return Err(Malformed("zone"));
         }
         zones.flip(zone.index);
+        self.revision += 1;
         zones.free -= 1;
         Ok(())
     }
 
-    pub fn give_back(&mut self, zone: Zone) {
-        let zones = self.0.get_mut(&DiskId(zone.disk)).expect("it was taken from there");
+    pub(super) fn give_back(&mut self, zone: Zone) {
+        let zones = self.disks.get_mut(&DiskId(zone.disk)).expect("it was taken from there");
         assert!(zones.is_taken(zone.index), "a zone was freed twice");
         zones.flip(zone.index);
+        self.revision += 1;
         zones.free += 1;
     }
 }

@@ -4,10 +4,10 @@ use std::rc::Rc;
 
 use futures_util::future::join_all;
 use prost::Message;
-use stripelog_disk::{BufferPool, Context, Disk, DiskId, Host, Label, Member, StoreId, Tier};
+use stripelog_disk::{BufferPool, Context, Disk, DiskId, Host, Label, StoreId, Tier};
 use stripelog_ec::block::BLOCK_BYTES;
 
-use crate::{Error, Layout, Options, Result, format::Slot, members::write_slot};
+use crate::{Error, Layout, Options, Result, format::Slot, members::prepare_disk};
 
 /// Makes an empty store on `disks`, **whatever they hold**, and numbers them in the order given.
 pub async fn format(
@@ -23,19 +23,10 @@ pub async fn format(
 
     let prepare = async |(id, (tier, disk)): (u32, &(Tier, Rc<dyn Disk>))| {
         let label = Label { store, disk: DiskId(id), tier: *tier, blocks: disk.blocks() };
-        if *tier == Tier::Hdd {
-            let hdd =
-                Member::new(context.clone(), disk.clone(), label, Options::default().io_timeout);
-            for index in 0..2 {
-                write_slot(&context, &hdd, index, &slot)
-                    .await
-                    .map_err(|fault| fault.to_string())?;
-            }
-        }
-        // Last, so that a labelled disk is a complete one.
-        let labelled = label.write(&**disk, &context.pool).await;
-        labelled.map_err(|error| format!("{}: {error}", disk.name()))
+        let member = Options::default().member(&context, disk.clone(), label);
+        prepare_disk(&context, &member, &slot).await.map_err(|fault| fault.to_string())
     };
+
     let prepared = join_all((0..).zip(disks).map(prepare)).await;
     prepared.into_iter().collect::<Result<(), String>>().map_err(Error::Unwritable)?;
     Ok(store)

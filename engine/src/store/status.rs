@@ -4,13 +4,19 @@ use stripelog_disk::{Counters, DiskId, StoreId, Tier, Traffic};
 use stripelog_ec::Code;
 
 use super::Parts;
-use crate::{format::BandRecord, members::Seat};
+use crate::{
+    format::Harm,
+    members::Seat,
+    space::Need,
+    upkeep::{RebuildStatus, ScrubStatus},
+};
+use stripelog_ec::block::BLOCK_BYTES;
 
 /// How well a store is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
 #[strum(serialize_all = "snake_case")]
 pub enum Health {
-    /// Every disk works, and no bad block has been seen since opening.
+    /// Every disk works, and no damage is known.
     Ok,
     /// Disks or blocks are lost, but nothing is known to be unreadable.
     Degraded,
@@ -26,7 +32,9 @@ pub enum DiskState {
     Ok,
     /// It failed or hung, and takes no writes until it passes a check.
     Failed,
-    /// It was not found when the store was opened.
+    /// It works, but so slowly that it is avoided.
+    Slow,
+    /// It has not been found, or a salvage has given it up.
     Missing,
 }
 
@@ -42,6 +50,10 @@ pub struct DiskStatus {
     pub name: Option<String>,
     /// Whether it is in use.
     pub state: DiskState,
+    /// Whether it is being emptied, to be dropped from the store.
+    pub is_leaving: bool,
+    /// The length of its zones that are in use.
+    pub used_bytes: u64,
     /// What it has done since the store was opened.
     pub counters: Counters,
 }
@@ -61,6 +73,16 @@ pub struct Status {
     /// Whether it opened for reading only. What it shows of the latest commits may then differ
     /// from what it will once its disks are back.
     pub is_provisional: bool,
+    /// Whether the HDDs have no room for more.
+    pub is_full: bool,
+    /// How many more SSDs can be lost now with no loss of data.
+    pub ssd_losses: usize,
+    /// How many more HDDs can be lost as well.
+    pub hdd_losses: usize,
+    /// The repair of HDDs that are out or leaving, while any of them holds data.
+    pub rebuild: Option<RebuildStatus>,
+    /// The state of scrubbing.
+    pub scrub: ScrubStatus,
     /// The code of the WAL, while all SSDs work.
     pub wal_code: Code,
     /// The code of data, while all HDDs work.
@@ -83,43 +105,60 @@ pub struct Status {
     pub hdd: Traffic,
 }
 
-fn disk_status(seat: &Seat) -> DiskStatus {
-    let member = seat.member.as_ref();
-    DiskStatus {
-        id: seat.record.id(),
-        tier: seat.record.tier(),
-        name: member.map(|member| member.name().to_owned()),
-        state: match member {
-            Some(member) if member.is_set_aside() => DiskState::Failed,
-            Some(_) => DiskState::Ok,
-            None => DiskState::Missing,
-        },
-        counters: member.map(|member| member.counters()).unwrap_or_default(),
-    }
-}
-
 impl Parts {
-    pub fn status(&self) -> Status {
-        let members = &self.bands.members;
-        let (catalog, table) = (self.catalog.borrow(), self.bands.space.table());
-        let refusal = self.committer.borrow().refusal().map(str::to_owned);
-        let usage = table.usage();
-        let is_lost = |band: &&BandRecord| {
-            let missing = band.zones.iter().filter(|&&zone| members.locate(zone).is_none());
-            band.live_bytes > 0 && missing.count() > band.parity as usize
-        };
-        let lost_bands = table.records().filter(is_lost).count();
-
-        let mut problems: Vec<String> = members.seats().filter_map(Seat::trouble).collect();
-        for member in members.seats().filter_map(|seat| seat.member.as_ref()) {
-            let bad = member.counters().bad_blocks;
-            problems.extend(
-                (bad > 0).then(|| format!("{}: {bad} blocks read were damaged", member.name())),
-            );
+    fn disk_status(&self, seat: &Seat) -> DiskStatus {
+        let (member, record) = (seat.member(), seat.record());
+        let zone_bytes = u64::from(self.bands.members.geometry.zone_rows) * BLOCK_BYTES as u64;
+        DiskStatus {
+            id: record.id(),
+            tier: record.tier(),
+            name: member.as_ref().map(|member| member.name().to_owned()),
+            state: match &member {
+                Some(member) if member.is_set_aside() => DiskState::Failed,
+                Some(member) if member.is_slow() => DiskState::Slow,
+                Some(_) => DiskState::Ok,
+                None => DiskState::Missing,
+            },
+            is_leaving: record.is_leaving,
+            used_bytes: u64::from(self.bands.space.table().zones().taken_on(record.id()))
+                * zone_bytes,
+            counters: member.map(|member| member.counters()).unwrap_or_default(),
         }
+    }
+
+    fn ssd_losses(&self) -> usize {
+        let members = &self.bands.members;
+        let working =
+            members.present().filter(|it| it.label.tier == Tier::Ssd && !it.is_set_aside());
+        // With no more than that, they hold nothing: the WAL is on the HDDs.
+        let losses = working.count().min(members.geometry.wal_code.parity());
+        if self.condition.read_only.is_some() { 0 } else { losses }
+    }
+
+    pub fn status(&self) -> Status {
+        let (members, catalog) = (&self.bands.members, self.catalog.borrow());
+        let disks = members.seats().map(|seat| self.disk_status(&seat)).collect();
+        let (rebuild, scrub) = (self.upkeep.rebuild.status(), self.upkeep.scrub.status());
+        let refusal = self.site.committer.borrow().refusal().map(str::to_owned);
+        let mut table = self.bands.space.table();
+        let (usage, metadata_bytes) =
+            (table.usage(), (catalog.metadata_bytes() + table.memory_bytes()) as u64);
+        let is_full =
+            refusal.is_none() && !table.reserve().fits(Need { data_bytes: 0, metadata_bytes });
+
+        let (mut lost_bands, mut hdd_losses) = (0, members.geometry.data_code.parity());
+        let all_work = members.seats().all(|seat| seat.works());
+        for band in table.live_from(0) {
+            let left = if all_work { band.parity as i32 } else { members.parity_left(band) };
+            lost_bands += usize::from(left < 0 || band.harm() == Harm::Proven);
+            hdd_losses = hdd_losses.min(left.max(0) as usize);
+        }
+        let mut problems: Vec<String> = members.seats().filter_map(|seat| seat.trouble()).collect();
+        problems.extend(self.upkeep.repair.trouble());
         problems.extend(
-            (lost_bands > 0)
-                .then(|| format!("{lost_bands} bands lack more disks than they have parity")),
+            (lost_bands > 0).then(|| {
+                format!("{lost_bands} bands have lost more than their parity can rebuild")
+            }),
         );
         problems.extend(refusal.as_ref().map(|cause| format!("writes are refused: {cause}")));
         let health = if lost_bands > 0 || self.condition.read_only.is_some() {
@@ -130,7 +169,11 @@ impl Parts {
             Health::Degraded
         };
         problems.extend(
-            self.strangers.iter().map(|disk| format!("{} is not used: {}", disk.name, disk.reason)),
+            members
+                .strangers
+                .borrow()
+                .iter()
+                .map(|disk| format!("{} is not used: {}", disk.name, disk.reason)),
         );
         Status {
             id: members.context.store,
@@ -140,12 +183,17 @@ impl Parts {
             is_provisional: self.condition.read_only.is_some(),
             wal_code: members.geometry.wal_code,
             data_code: members.geometry.data_code,
-            disks: members.seats().map(disk_status).collect(),
+            disks,
+            is_full,
+            ssd_losses: self.ssd_losses(),
+            hdd_losses,
+            rebuild,
+            scrub,
             used_bytes: usage.used_bytes,
             checkpoint_bytes: usage.chain_bytes,
             free_bytes: usage.free_bytes,
             buffer_bytes: catalog.load().memory_bytes as u64,
-            metadata_bytes: (catalog.metadata_bytes() + table.memory_bytes()) as u64,
+            metadata_bytes,
             ssd: members.context.traffic(Tier::Ssd),
             hdd: members.context.traffic(Tier::Hdd),
         }

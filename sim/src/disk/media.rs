@@ -4,20 +4,32 @@ use std::{collections::BTreeMap, rc::Rc, time::Duration};
 
 use fastrand::Rng;
 use rustc_hash::FxHashMap;
-use stripelog_ec::block::BLOCK_BYTES;
+use stripelog_ec::block::{BLOCK_BYTES, PAYLOAD_BYTES};
 
 const SECTOR_BYTES: usize = 512;
 
 #[derive(Clone)]
 pub(super) struct Block {
-    pub bytes: Rc<[u8]>,
+    /// Without its payload if that is all zeros, so that long runs of the hardware model fit in memory.
+    tail: Rc<[u8]>,
     /// When the write of exactly these bytes began. `None` once they are damaged.
     pub issued: Option<Duration>,
 }
 
 impl Block {
+    pub fn new(bytes: &[u8], issued: Option<Duration>) -> Self {
+        const ZEROS: &[u8] = &[0; PAYLOAD_BYTES];
+        Self { tail: bytes.strip_prefix(ZEROS).unwrap_or(bytes).into(), issued }
+    }
+
     pub fn damaged(bytes: &[u8]) -> Self {
-        Self { bytes: bytes.into(), issued: None }
+        Self::new(bytes, None)
+    }
+
+    fn copy_to(&self, out: &mut [u8]) {
+        let (zeros, tail) = out.split_at_mut(BLOCK_BYTES - self.tail.len());
+        zeros.fill(0);
+        tail.copy_from_slice(&self.tail);
     }
 }
 
@@ -58,7 +70,7 @@ impl Media {
     pub fn read(&self, at: u64, out: &mut [u8]) {
         let cached = self.cache.get(&at).and_then(|versions| versions.last());
         match cached.map(|cached| &cached.block).or(self.durable.get(&at)) {
-            Some(block) => out.copy_from_slice(&block.bytes),
+            Some(block) => block.copy_to(out),
             None => out.fill(0),
         }
     }
@@ -89,6 +101,10 @@ impl Media {
         self.writes += 1;
         let cached = Cached { block, number: self.writes, is_doomed: false };
         self.cache.entry(at).or_default().push(cached);
+    }
+
+    pub(super) fn has_all(&self, mut blocks: std::ops::Range<u64>) -> bool {
+        blocks.all(|at| self.durable.contains_key(&at) || self.cache.contains_key(&at))
     }
 
     pub(super) fn erase(&mut self, at: u64) {
@@ -144,7 +160,9 @@ impl Media {
                                 garbled_here = true;
                                 rng.fill(&mut bytes[sector]);
                             } else if let Some(block) = any(rng) {
-                                bytes[sector.clone()].copy_from_slice(&block.bytes[sector]);
+                                let mut version = [0; BLOCK_BYTES];
+                                block.copy_to(&mut version);
+                                bytes[sector.clone()].copy_from_slice(&version[sector]);
                             }
                         }
                     });

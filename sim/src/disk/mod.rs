@@ -221,7 +221,7 @@ impl SimDisk {
         let is_durable = durability == Durability::Synchronous && !self.lies_about_flushes.get();
         let mut media = self.media();
         for (at, bytes) in (write.first..self.blocks).zip(write.data.chunks(BLOCK_BYTES)) {
-            let block = Block { bytes: bytes.into(), issued: Some(write.issued) };
+            let block = Block::new(bytes, Some(write.issued));
             if is_durable {
                 media.write_through(at, block)
             } else {
@@ -233,6 +233,13 @@ impl SimDisk {
 
     fn complete_write(&self, write: Write, durability: Durability) -> io::Result<()> {
         use Fault::{LateWrite, LostWrite, MisdirectedWrite, WriteError};
+        let blocks = span(write.first, &write.data);
+        if self.spare_bytes() == Some(0)
+            && !self.media().has_all(blocks)
+            && self.strike(&[Fault::FullFileSystem]).is_some()
+        {
+            return Err(io::ErrorKind::StorageFull.into());
+        }
         match self.strike(&[WriteError, LostWrite, MisdirectedWrite, LateWrite]).map(|it| it.fault)
         {
             Some(LostWrite) => Ok(()),
@@ -332,6 +339,10 @@ impl Disk for SimDisk {
             }
             Ok(())
         })
+    }
+
+    fn spare_bytes(&self) -> Option<u64> {
+        self.afflictions().contains(&Fault::FullFileSystem).then_some(0)
     }
 
     fn discard(&self, block: u64, blocks: u64) -> Io<()> {

@@ -1,6 +1,6 @@
 //! Commits whose effect is not known yet, and the search that finds it out.
 
-use std::{collections::VecDeque, time::Duration};
+use std::{collections::VecDeque, rc::Rc, time::Duration};
 
 use stripelog_engine::{Error, Offset};
 
@@ -8,6 +8,7 @@ use super::{
     Action, Sighting, State, Survey, Violation, ensure,
     state::{ModelLog, Refusal},
 };
+use crate::World;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Outcome {
@@ -88,8 +89,8 @@ pub(crate) struct Ledger {
 }
 
 impl Ledger {
-    pub fn new(segment_bytes: u64) -> Self {
-        let state = State { segment_bytes, ..State::default() };
+    pub fn new(segment_bytes: u64, world: Rc<World>) -> Self {
+        let state = State { segment_bytes, world: Some(world), ..State::default() };
         Self { past: Past { state, ..Past::default() }, ..Self::default() }
     }
 
@@ -115,6 +116,11 @@ impl Ledger {
     }
 
     pub fn submit(&mut self, submission: Submission) {
+        for action in &submission.actions {
+            if let Action::Append { entry, .. } = action {
+                entry.submitted.set(self.state().now());
+            }
+        }
         self.open.push_back(submission);
     }
 
@@ -131,8 +137,10 @@ impl Ledger {
     ) -> Result<(), Violation> {
         let submission = self.open.iter_mut().find(|it| it.number == number).expect("still open");
         for action in submission.actions.iter().filter(|_| matches!(outcome, Outcome::Durable(_))) {
-            if let Action::Append { entry, .. } = action {
-                entry.acknowledged.set(Some(now));
+            match action {
+                Action::Append { entry, .. } => entry.acknowledged.set(Some(now)),
+                Action::Retain(_, policy) => policy.acknowledged.set(Some(now)),
+                _ => {}
             }
         }
         submission.outcome = outcome;

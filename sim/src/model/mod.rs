@@ -11,7 +11,7 @@ mod survey;
 
 pub(crate) use ledger::{Ledger, Outcome, Submission};
 pub(crate) use sighting::Sighting;
-pub(crate) use state::{Action, LogUid, ModelEntry, State};
+pub(crate) use state::{Action, LogUid, ModelEntry, Policy, State};
 pub(crate) use survey::Survey;
 
 /// A broken promise, in words.

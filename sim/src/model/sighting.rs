@@ -24,6 +24,11 @@ pub(crate) enum Sighting {
         end: Offset,
     },
     Deleted(LogUid),
+    /// These offsets have no records.
+    Gap {
+        log: LogUid,
+        offsets: Range<Offset>,
+    },
     /// The key had this value at `version` or later.
     Key {
         key: String,
@@ -74,13 +79,18 @@ impl Sighting {
             }
             Self::Bounds { log: uid, start, end } => {
                 let log = &state.logs[uid];
-                let is_kept = *start <= log.start && *end <= log.end;
+                let is_kept = *start <= log.latest_start(state.now()) && *end <= log.end;
                 ensure!(
                     is_kept,
                     "log #{uid} was seen as {start}..{end}, but is {}..{}",
                     log.start,
                     log.end
                 );
+            }
+            Self::Gap { log: uid, offsets } => {
+                let mut gaps = state.logs[uid].gaps.iter();
+                let is_gap = gaps.any(|gap| gap.start <= offsets.start && gap.end == offsets.end);
+                ensure!(is_gap, "a reader was told that log #{uid} skips {offsets:?}");
             }
             Self::Deleted(uid) => {
                 ensure!(state.logs[uid].is_deleted, "log #{uid} was seen deleted, but is not")

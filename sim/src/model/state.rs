@@ -1,9 +1,12 @@
 //! A store without disks: what each commit does, and why it may be refused.
 
-use std::{cell::Cell, collections::BTreeMap, rc::Rc, time::Duration};
+use std::{cell::Cell, collections::BTreeMap, ops::Range, rc::Rc, time::Duration};
 
 use bytes::Bytes;
-use stripelog_engine::{Entry, Error, NewEntry, Offset, TimeRange, Timestamp};
+use stripelog_disk::Host;
+use stripelog_engine::{Entry, Error, NewEntry, Offset, Retention, TimeRange, Timestamp};
+
+use crate::World;
 
 /// Tells logs of one name apart.
 pub(crate) type LogUid = u32;
@@ -16,6 +19,15 @@ pub(crate) struct ModelEntry {
     pub times: Option<TimeRange>,
     /// Chosen by the store, and fixed once anyone has seen it.
     pub arrived: Cell<Option<Timestamp>>,
+    pub submitted: Cell<Duration>,
+    pub acknowledged: Cell<Option<Duration>>,
+    /// Whether it was packed with others, which puts off an automatic seal.
+    pub is_copied: bool,
+}
+
+#[derive(Debug)]
+pub(crate) struct Policy {
+    pub retention: Retention,
     pub acknowledged: Cell<Option<Duration>>,
 }
 
@@ -42,6 +54,8 @@ pub(crate) enum Action {
     CreateLog(LogUid, String),
     Append { log: LogUid, entry: Rc<ModelEntry>, expected_end: Option<Offset> },
     Seal(LogUid),
+    Skip(LogUid, Offset),
+    Retain(LogUid, Rc<Policy>),
     Trim(LogUid, Offset),
     DeleteLog(LogUid),
     SetKey(String, Option<Bytes>),
@@ -60,6 +74,10 @@ impl Action {
                 ("append bytes", log(uid), entry.data.len() as u64)
             }
             Self::Seal(uid) => ("seal", log(uid), 0),
+            Self::Skip(uid, end) => ("skip", log(uid), end.0),
+            Self::Retain(uid, policy) => {
+                ("retain", format!("{} {:?}", log(uid), policy.retention), 0)
+            }
             Self::Trim(uid, before) => ("trim", log(uid), before.0),
             Self::DeleteLog(uid) => ("delete", log(uid), 0),
             Self::SetKey(key, value) => ("set key", key.clone(), len(value)),
@@ -78,6 +96,9 @@ pub(crate) struct ModelLog {
     pub start: Offset,
     pub end: Offset,
     pub entries: Vec<(Offset, Rc<ModelEntry>)>,
+    pub gaps: Vec<Range<Offset>>,
+    /// Each retention that it has had, and how many entries it had when that was set.
+    policies: Vec<(Rc<Policy>, usize)>,
     seals: Vec<Offset>,
     open_segment_bytes: u64,
 }
@@ -90,8 +111,37 @@ impl ModelLog {
         self.open_segment_bytes = 0;
     }
 
-    pub fn seals(&self) -> Vec<Offset> {
-        self.seals.iter().copied().filter(|&seal| seal > self.start).collect()
+    /// `None` where the store's own doings may have moved the automatic ones.
+    pub fn seals(&self) -> Option<Vec<Offset>> {
+        let is_exact = !self.may_expire() && self.entries.iter().all(|(_, entry)| !entry.is_copied);
+        is_exact.then(|| self.seals.iter().copied().filter(|&seal| seal > self.start).collect())
+    }
+
+    pub fn retention(&self) -> Retention {
+        self.policies.last().map(|(policy, _)| policy.retention).unwrap_or_default()
+    }
+
+    pub fn may_expire(&self) -> bool {
+        self.policies.iter().any(|(policy, _)| policy.retention != Retention::default())
+    }
+
+    /// The furthest that its trims and retentions may have moved its start by `now`.
+    pub fn latest_start(&self, now: Duration) -> Offset {
+        let each = self.policies.iter().enumerate().map(|(nth, (policy, _))| {
+            let next = self.policies.get(nth + 1);
+            let until = next.and_then(|(next, _)| next.acknowledged.get()).unwrap_or(now);
+            let entries = &self.entries[..next.map_or(self.entries.len(), |&(_, count)| count)];
+            let Retention { age, bytes } = policy.retention;
+            let mut newer: u64 = entries.iter().map(|(_, entry)| entry.data.len() as u64).sum();
+            let expired = entries.iter().take_while(|(_, entry)| {
+                newer -= entry.data.len() as u64;
+                age.is_some_and(|age| entry.submitted.get() + age <= until)
+                    || bytes.is_some_and(|bytes| newer >= bytes)
+            });
+            let first_kept = self.entries.get(expired.count()).map_or(self.end, |&(at, _)| at);
+            if policy.retention == Retention::default() { self.start } else { first_kept }
+        });
+        each.fold(self.start, Offset::max)
     }
 
     /// The entries that end after `offset`.
@@ -167,6 +217,7 @@ impl Refusal {
 /// Clones share what they have not changed.
 #[derive(Clone, Default)]
 pub(crate) struct State {
+    pub world: Option<Rc<World>>,
     pub segment_bytes: u64,
     pub logs: BTreeMap<LogUid, Rc<ModelLog>>,
     pub keys: Rc<Histories>,
@@ -174,6 +225,10 @@ pub(crate) struct State {
 }
 
 impl State {
+    pub fn now(&self) -> Duration {
+        self.world.as_ref().map(|world| world.now()).unwrap_or_default()
+    }
+
     pub fn live_logs(&self) -> impl Iterator<Item = (LogUid, &ModelLog)> {
         self.logs.iter().filter(|(_, log)| !log.is_deleted).map(|(&uid, log)| (uid, &**log))
     }
@@ -218,6 +273,18 @@ impl State {
                 }
             }
             Action::Seal(log) => self.log(*log)?.seal(),
+            Action::Skip(log, end) => {
+                let log = self.log(*log)?;
+                if *end > log.end {
+                    log.seal();
+                    log.gaps.push(std::mem::replace(&mut log.end, *end)..*end);
+                    log.seal();
+                }
+            }
+            Action::Retain(log, policy) => {
+                let log = self.log(*log)?;
+                log.policies.push((policy.clone(), log.entries.len()));
+            }
             Action::Trim(log, before) => {
                 let log = self.log(*log)?;
                 refuse_if(*before > log.end, Refusal::PastEnd)?;

@@ -1,6 +1,6 @@
 //! Everything that a quiet store holds, as its public API shows it.
 
-use std::{collections::BTreeMap, ops::Range};
+use std::{collections::BTreeMap, ops::Range, time::Duration};
 
 use bytes::Bytes;
 use stripelog_engine::{Entry, Error, Log, LogInfo, Offset, Result, Segment, Store};
@@ -14,6 +14,8 @@ pub(crate) struct SurveyedLog {
     pub entries: Vec<Entry>,
     /// The offsets that the store says are lost.
     pub holes: Vec<Range<Offset>>,
+    /// Those that it says have no records.
+    pub gaps: Vec<Range<Offset>>,
     /// Whether the store says that it may have gone on past its end.
     is_tail_lost: bool,
 }
@@ -29,35 +31,48 @@ pub(crate) struct Survey {
 }
 
 impl SurveyedLog {
-    async fn take(store: &Store, info: LogInfo, loss: &mut Option<Error>) -> Result<Self> {
-        let handle = store.log(&info.name).await?;
-        let (mut entries, mut holes) = (Vec::new(), Vec::new());
+    /// `None` if retention trimmed the log meanwhile.
+    async fn take(handle: &Log, loss: &mut Option<Error>) -> Result<Option<Self>> {
+        let (handle, info) = (handle.clone(), handle.info().await?);
+        let (mut entries, mut holes, mut gaps) = (Vec::new(), Vec::new(), Vec::new());
         let mut reader = handle.read(..);
         let is_tail_lost = loop {
-            match reader.next().await {
-                Ok(Some(entry)) => entries.push(entry),
-                Ok(None) => break false,
-                Err(error) => {
-                    loss.get_or_insert_with(|| error.clone());
-                    match error {
-                        Error::Lost { offsets, .. } => {
-                            reader = handle.read(offsets.end..);
-                            holes.push(offsets);
-                        }
-                        Error::TailLost { .. } => break true,
-                        other => return Err(other),
-                    }
+            let error = match reader.next().await {
+                Ok(Some(entry)) => {
+                    entries.push(entry);
+                    continue;
                 }
+                Ok(None) => break false,
+                Err(error) => error,
+            };
+            if matches!(error, Error::Lost { .. } | Error::TailLost { .. }) {
+                loss.get_or_insert_with(|| error.clone());
             }
+            let (offsets, list) = match error {
+                Error::Lost { offsets, .. } => (offsets, &mut holes),
+                Error::Skipped { offsets, .. } => (offsets, &mut gaps),
+                Error::TailLost { .. } => break true,
+                Error::Trimmed { start, .. } if start > info.start => return Ok(None),
+                other => return Err(other),
+            };
+            reader = handle.read(offsets.end..);
+            list.push(offsets);
         };
-        Ok(Self { segments: handle.segments().await?, handle, info, entries, holes, is_tail_lost })
+        let segments = handle.segments().await?;
+        let is_same = handle.info().await?.start == info.start;
+        Ok(is_same.then_some(Self { segments, handle, info, entries, holes, gaps, is_tail_lost }))
     }
 
     /// Every offset must be read or named as lost, and the segments must cover them all.
     fn check_coverage(&self) -> Result<(), Violation> {
         let LogInfo { name, start, end, .. } = &self.info;
-        let mut ranges: Vec<_> =
-            self.entries.iter().map(Entry::offsets).chain(self.holes.clone()).collect();
+        let mut ranges: Vec<_> = self
+            .entries
+            .iter()
+            .map(Entry::offsets)
+            .chain(self.holes.clone())
+            .chain(self.gaps.clone())
+            .collect();
         ranges.sort_by_key(|range| range.start);
         let segments = self.segments.iter().map(|segment| segment.offsets.clone()).collect();
         for (what, ranges) in [("entries", ranges), ("segments", segments)] {
@@ -74,7 +89,11 @@ impl SurveyedLog {
 
     /// The summaries may also count trimmed entries, and no others.
     fn check_summaries(&self) -> Result<(), Violation> {
-        for segment in self.segments.iter().filter(|_| self.holes.is_empty()) {
+        let is_whole = |segment: &&Segment| {
+            self.holes.is_empty()
+                && !self.gaps.iter().any(|gap| segment.offsets.contains(&gap.start))
+        };
+        for segment in self.segments.iter().filter(is_whole) {
             let entries = || {
                 self.entries.iter().filter(|it| segment.offsets.contains(&Offset(it.end().0 - 1)))
             };
@@ -100,13 +119,22 @@ impl SurveyedLog {
         Ok(())
     }
 
-    fn compare(&self, log: &ModelLog) -> Result<(), Violation> {
+    fn compare(&self, log: &ModelLog, now: Duration) -> Result<(), Violation> {
         let LogInfo { name, start, end, .. } = &self.info;
-        let is_same = (*start, *end) == (log.start, log.end);
+        let is_same = (log.start..=log.latest_start(now)).contains(start) && *end == log.end;
         ensure!(is_same, "{name} is {start}..{end}, not {}..{}", log.start, log.end);
         let sealed = self.segments.iter().filter(|segment| segment.is_sealed);
         let seals: Vec<Offset> = sealed.map(|segment| segment.offsets.end).collect();
-        ensure!(seals == log.seals(), "{name} is sealed at {seals:?}, not {:?}", log.seals());
+        ensure!(self.info.retention == log.retention(), "{:?} has the wrong retention", self.info);
+        let is_gap = |gap: &Range<Offset>| {
+            log.gaps.iter().any(|it| it.start <= gap.start && it.end == gap.end)
+        };
+        ensure!(self.gaps.iter().all(is_gap), "{name} skips {:?}, not {:?}", self.gaps, log.gaps);
+        ensure!(
+            log.seals().is_none_or(|expected| seals == expected),
+            "{name} is sealed at {seals:?}, not {:?}",
+            log.seals()
+        );
         let wrong = self.entries.iter().find(|entry| !log.holds(entry)).map(Entry::offsets);
         ensure!(wrong.is_none(), "{name} has a wrong entry at {wrong:?}");
         Ok(())
@@ -117,7 +145,10 @@ impl Survey {
     pub async fn take(store: &Store) -> Result<Self> {
         let mut survey = Self { logs: Vec::new(), keys: None, blobs: BTreeMap::new(), loss: None };
         for info in store.logs().await? {
-            survey.logs.push(SurveyedLog::take(store, info, &mut survey.loss).await?);
+            let (handle, count) = (store.open_log(&info.name).await?, survey.logs.len());
+            while survey.logs.len() == count {
+                survey.logs.extend(SurveyedLog::take(&handle, &mut survey.loss).await?);
+            }
         }
         survey.keys = survey.unless_lost(store.keys("").await)?;
         for blob in store.blobs("").await? {
@@ -129,7 +160,7 @@ impl Survey {
 
     fn unless_lost<T>(&mut self, read: Result<T>) -> Result<Option<T>> {
         match read {
-            Err(loss @ (Error::Lost { .. } | Error::KeysUnknown(_))) => {
+            Err(loss @ (Error::Lost { .. } | Error::Skipped { .. } | Error::KeysUnknown(_))) => {
                 self.loss.get_or_insert(loss);
                 Ok(None)
             }
@@ -157,7 +188,10 @@ impl Survey {
             "the logs are {names:?}, not {:?}",
             expected.iter().map(|it| &it.name).collect::<Vec<_>>()
         );
-        self.logs.iter().zip(expected).try_for_each(|(seen, log)| seen.compare(log))?;
+        self.logs
+            .iter()
+            .zip(expected)
+            .try_for_each(|(seen, log)| seen.compare(log, state.now()))?;
 
         if let Some(keys) = &self.keys {
             let expected = state.keys.current().map(|(key, value)| (key.as_bytes(), value));

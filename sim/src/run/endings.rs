@@ -7,10 +7,10 @@ use stripelog_engine::{Error, Status, Store};
 
 use super::life::Stage;
 use crate::{
-    Fault, Region, SimDisk, Spell,
+    Fault, SimDisk, Spell,
     fault::Scene,
-    model::{Action, Ledger, Survey, Violation, ensure},
-    nemesis::{LONGEST_SPELL, choose_blocks},
+    model::{Violation, ensure},
+    nemesis::LONGEST_SPELL,
     plan::spread,
     trigger::Trigger,
     workload::{Clients, audit, survey},
@@ -19,7 +19,7 @@ use crate::{
 /// A full chain of links in the smallest zones.
 const MAX_CHECKPOINT_BANDS: u64 = 18;
 
-fn failed(what: &str) -> impl Fn(Error) -> Violation {
+pub(super) fn failed(what: &str) -> impl Fn(Error) -> Violation {
     move |error| format!("{what} failed after the faults stopped: {error}")
 }
 
@@ -42,11 +42,17 @@ impl Stage {
                 shared.world.sleep(3 * LONGEST_SPELL).await;
                 let is_excused = shared.nemesis.borrow().excuses_writes_for_good();
                 let Some(clients) = clients.filter(|_| !is_excused) else { return Ok(()) };
+                // A disk that lost its cache meanwhile says so at its next flush, and is then checked.
+                let _ = clients.store.flush().await;
+                shared.world.sleep(Duration::from_secs(30)).await;
                 let status = clients.store.status().await.map_err(failed("status"))?;
                 ensure!(status.is_writable, "writes did not resume: {:?}", status.problems);
                 clients.store.flush().await.map_err(failed("a flush"))?;
-                // Disks that were absent at the start stay so, and may hold index pages.
-                if may_empty && audit(&clients).await? {
+                let is_settled = audit(&clients).await?;
+                if is_settled {
+                    check_expiry(&clients).await?;
+                }
+                if may_empty && is_settled {
                     shared.world.count("audit", Scene::LeakCheckInFaultedProcess);
                     emptied.set(true);
                     check_emptying(&clients, allowed_bytes).await?;
@@ -57,7 +63,7 @@ impl Stage {
         Ok(is_emptied.get())
     }
 
-    fn checkpoint_limit_bytes(&self) -> u64 {
+    pub(super) fn checkpoint_limit_bytes(&self) -> u64 {
         let zones = self.machine.tier(Tier::Hdd).len() as u64 * MAX_CHECKPOINT_BANDS;
         zones * self.machine.layout.zone_bytes
     }
@@ -78,21 +84,21 @@ impl Stage {
     }
 
     /// Up to `count` disks of a tier that are still there, the damaged ones first, go for good.
-    fn remove_disks(&self, tier: Tier, count: usize) {
+    pub(super) fn remove_disks(&self, tier: Tier, count: usize) {
         let mut disks = self.present(tier);
         self.shared.rng.borrow_mut().shuffle(&mut disks);
         disks.sort_by_key(|disk| !self.shared.nemesis.borrow().is_damaged(disk));
         disks.iter().take(count).for_each(|disk| disk.afflict(Spell::lasting(Fault::Vanish)));
     }
 
-    fn present(&self, tier: Tier) -> Vec<Rc<SimDisk>> {
+    pub(super) fn present(&self, tier: Tier) -> Vec<Rc<SimDisk>> {
         let mut disks = self.machine.tier(tier);
         disks.retain(|disk| !disk.afflictions().contains(&Fault::Vanish));
         disks
     }
 
     /// Works, and loses power at some point.
-    fn work_and_crash(&self) -> Result<(), Violation> {
+    pub(super) fn work_and_crash(&self) -> Result<(), Violation> {
         let crash_after = spread(&mut self.shared.rng.borrow_mut(), 200, 3000);
         let crash_after = crash_after * self.machine.disks.len() as u64 / 8;
         self.live(
@@ -122,7 +128,8 @@ impl Stage {
         let shared = self.shared.clone();
         let is_promised = move |acknowledged: Option<Duration>| acknowledged > Some(since);
         let state = shared.ledger.borrow().state().clone();
-        let mut entries = state.logs.values().flat_map(|log| &log.entries);
+        let acknowledged = state.clone();
+        let mut entries = acknowledged.logs.values().flat_map(|log| &log.entries);
         if !entries.any(|(_, entry)| is_promised(entry.acknowledged.get())) {
             return Ok(());
         }
@@ -142,9 +149,10 @@ impl Stage {
                 for name in
                     survey.blobs.iter().filter(|(_, bytes)| bytes.is_none()).map(|(name, _)| name)
                 {
+                    // Of an unreadable blob, nothing tells whether an unanswered commit replaced it.
                     let older = before.state().blobs.version(name) + before.open_actions().count();
                     ensure!(
-                        ledger.state().blobs.version(name) <= older,
+                        state.blobs.version(name) <= older,
                         "blob {name} did not survive m more losses"
                     );
                 }
@@ -167,102 +175,20 @@ impl Stage {
         )
         .map(drop)
     }
-
-    /// Past m losses there must be no wrong byte, and no loss without an error.
-    pub fn check_loss_past_parity(&self) -> Result<(), Violation> {
-        self.work_and_crash()?;
-        self.shared.world.count("machine", Scene::LossPastParity);
-        self.needs_ample_memory.set(true);
-        let rng = &mut self.shared.rng.borrow_mut().fork();
-        let tiers = [&[Tier::Ssd][..], &[Tier::Hdd], &[Tier::Ssd, Tier::Hdd]][rng.usize(..3)];
-        for &tier in tiers {
-            let disks = self.present(tier);
-            // Stale disks and lost writes on top of this could turn back time, which nothing shows.
-            let has_lied = |disk: &Rc<SimDisk>| self.shared.nemesis.borrow().is_damaged(disk);
-            let (vanish_percent, pattern) = (rng.u8(..60), rng.u64(..));
-            for disk in &disks {
-                if has_lied(disk) || rng.u8(..100) < vanish_percent {
-                    disk.afflict(Spell::lasting(Fault::Vanish));
-                } else if rng.u8(..5) > 0 {
-                    // One pattern on many disks takes many shards of the same rows.
-                    let pattern = &mut fastrand::Rng::with_seed(pattern);
-                    choose_blocks(&self.machine, disk, pattern)
-                        .into_iter()
-                        .for_each(|block| disk.rot(block));
-                }
-            }
-        }
-        let spares_hdds = !tiers.contains(&Tier::Hdd);
-        let (shared, witnessed) = (self.shared.clone(), self.last_intact_frame());
-        self.live(
-            |_| Trigger::Never,
-            async move |_, opened| {
-                let store = match opened {
-                    Err(Error::CannotOpen(_)) if !spares_hdds => return Ok(()),
-                    opened => opened.map_err(failed("opening"))?,
-                };
-                let survey = survey(&store).await?;
-                let status = store.status().await.map_err(failed("status"))?;
-                let ledger = shared.ledger.borrow().clone();
-                ledger.check_bytes(&survey)?;
-                let has_holes = survey.logs.iter().any(|log| !log.holes.is_empty())
-                    || survey.blobs.values().any(Option::is_none);
-                ensure!(
-                    !(spares_hdds && has_holes),
-                    "the HDDs alone did not hold their part: {:?}",
-                    survey.loss
-                );
-                // Without its quorum, the store may have found only an old root.
-                let is_reported = survey.keys.is_none() || status.is_provisional && !spares_hdds;
-                if !is_reported && ledger.clone().reconcile(&survey).is_err() {
-                    shared.world.count("audit", Scene::LastFramesTakenForTorn);
-                    check_only_last_frames_lost(&ledger, &survey, witnessed)?;
-                }
-                Ok(())
-            },
-        )
-        .map(drop)
-    }
-
-    /// When the last WAL block that can still be read was written.
-    fn last_intact_frame(&self) -> Option<Duration> {
-        let disks = [Tier::Ssd, Tier::Hdd].into_iter().flat_map(|tier| self.present(tier));
-        let blocks = disks.flat_map(|disk| {
-            let (tier, written) = (disk.tier(), disk.media().written());
-            written
-                .into_iter()
-                .filter(move |&(block, _)| self.machine.region(tier, block) == Region::Ring)
-        });
-        blocks.filter_map(|(_, issued)| issued).max()
-    }
 }
 
-/// The one limit of the promise: a frame may pass for torn only if no later one vouches for it.
-fn check_only_last_frames_lost(
-    ledger: &Ledger,
-    survey: &Survey,
-    witnessed: Option<Duration>,
-) -> Result<(), Violation> {
-    for (uid, log) in ledger.state().live_logs() {
-        if ledger.open_actions().any(|action| matches!(action, Action::DeleteLog(it) if *it == uid))
-        {
-            continue;
-        }
-        let seen = survey.logs.iter().find(|seen| seen.info.name == log.name);
-        let missing = log.after(seen.map(|seen| seen.info.end).unwrap_or_default());
-        let is_vouched_for =
-            |acknowledged: Option<Duration>| acknowledged.is_some() && acknowledged < witnessed;
-        let lost = missing
-            .iter()
-            .find(|(_, entry)| is_vouched_for(entry.acknowledged.get()))
-            .map(|it| it.0);
-        ensure!(lost.is_none(), "{lost:?} of {} is gone without an error", log.name);
+/// After a rest longer than any retention, the logs with an age limit must have emptied themselves.
+async fn check_expiry(clients: &Clients) -> Result<(), Violation> {
+    let logs = clients.store.logs().await.map_err(failed("listing"))?;
+    for log in logs.iter().filter(|log| log.retention.age.is_some()) {
+        clients.shared.world.count("audit", Scene::RetentionCheck);
+        ensure!(log.start == log.end, "{log:?} has not expired");
     }
     Ok(())
 }
 
 /// Deleting everything must give back all space, and make room for writes.
-async fn check_emptying(clients: &Clients, allowed_bytes: u64) -> Result<(), Violation> {
+pub(super) async fn check_emptying(clients: &Clients, allowed_bytes: u64) -> Result<(), Violation> {
     let store = &clients.store;
     delete_everything(store).await.map_err(failed("deleting"))?;
     // Readers let go of their blobs meanwhile.

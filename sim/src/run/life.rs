@@ -44,15 +44,19 @@ pub(crate) struct Life {
 impl Stage {
     pub fn new(world: Rc<World>, plan: &Plan) -> Result<Self, Violation> {
         let machine = Machine::new(world.clone(), &plan.disks, plan.layout.clone());
-        let machine = Rc::new(machine.map_err(|error| format!("formatting failed: {error}"))?);
+        let mut machine = machine.map_err(|error| format!("formatting failed: {error}"))?;
+        let spares = plan.spares.iter().map(|&(tier, bytes)| (tier, machine.plug_in(tier, bytes)));
+        let (spares, machine) = (RefCell::new(spares.collect()), Rc::new(machine));
         machine.disks.iter().filter(|_| plan.disks_lie).for_each(|disk| disk.lie_about_flushes());
         for hdd in machine.tier(Tier::Hdd) {
             hdd.set_timing(plan.hdd_timing.clone());
         }
         let shared = Shared {
+            ledger: RefCell::new(Ledger::new(plan.layout.segment_bytes, world.clone())),
             world,
             plan: plan.clone(),
-            ledger: RefCell::new(Ledger::new(plan.layout.segment_bytes)),
+            spares,
+            seen_starts: RefCell::default(),
             nemesis: RefCell::new(Nemesis::new(machine.clone(), plan)),
             rng: RefCell::new(Rng::with_seed(plan.seed.rotate_left(32) ^ 1)),
             violation: RefCell::default(),
@@ -145,8 +149,7 @@ impl Life {
 
     /// Does `steps` pieces of work beside some readers.
     pub async fn work(&self, clients: &Rc<Clients>, steps: u64) -> Result<(), Violation> {
-        let reads =
-            self.shared.plan.work.iter().any(|&(work, weight)| work == Work::Read && weight > 0);
+        let reads = self.shared.plan.has(Work::Read);
         for _ in 0..self.shared.rng.borrow_mut().u8(..=if reads { 3 } else { 0 }) {
             self.shared.world.spawn(read_for_ever(clients.clone()));
         }

@@ -3,6 +3,8 @@
 mod endings;
 mod exhaustive;
 mod life;
+mod past_parity;
+mod repairs;
 mod shrink;
 
 use std::{
@@ -57,7 +59,7 @@ fn catching_panics<T>(body: impl FnOnce() -> Result<T, Violation>) -> Result<T, 
 fn play(world: Rc<World>, plan: &Plan) -> Result<(), Violation> {
     let stage = Stage::new(world, plan)?;
     let rng = &mut stage.shared.rng.borrow_mut().fork();
-    let ending = rng.u8(..4);
+    let ending = rng.u8(..5);
     for _ in 0..plan.lives {
         let (steps, closes) = (spread(rng, 4, 100), rng.u8(..3) == 0);
         stage.live(Nemesis::draw_trigger, async move |life, opened| {
@@ -72,6 +74,7 @@ fn play(world: Rc<World>, plan: &Plan) -> Result<(), Violation> {
     match ending {
         0 => stage.check_second_loss(),
         1 => stage.check_loss_past_parity(),
+        3 => stage.check_renewal(),
         _ => stage.check_for_leaks(),
     }
 }

@@ -20,6 +20,7 @@ pub(crate) async fn survey(store: &Store) -> Result<Survey, Violation> {
 pub(crate) async fn audit(clients: &Clients) -> Result<bool, Violation> {
     let shared = &clients.shared;
     let status = clients.store.status().await.map_err(|error| error.to_string())?;
+    let seen_starts = shared.seen_starts.borrow().clone();
     let survey = survey(&clients.store).await?;
     let (excuses_reads, excuses_writes) = {
         let nemesis = shared.nemesis.borrow();
@@ -30,7 +31,7 @@ pub(crate) async fn audit(clients: &Clients) -> Result<bool, Violation> {
     let absent = status
         .disks
         .iter()
-        .filter(|it| it.tier == Tier::Hdd && it.state == DiskState::Missing)
+        .filter(|it| it.tier == Tier::Hdd && it.state == DiskState::Missing && it.used_bytes > 0)
         .count();
     ensure!(
         status.is_provisional || absent <= status.data_code.parity(),
@@ -52,6 +53,17 @@ pub(crate) async fn audit(clients: &Clients) -> Result<bool, Violation> {
     for (uid, log) in state.live_logs() {
         let seen = survey.logs.iter().find(|seen| seen.info.name == log.name).expect("compared");
         clients.handles.borrow_mut().insert(uid, seen.handle.clone());
+        let was = seen_starts.get(&uid).copied().unwrap_or_default();
+        ensure!(
+            seen.info.start >= was,
+            "{} was seen trimmed to {was}, and is {:?}",
+            log.name,
+            seen.info
+        );
+        shared.see_start(uid, seen.info.start);
+        if log.may_expire() {
+            continue;
+        }
         let time = draw::times(&mut shared.rng.borrow_mut()).max;
         let by_scan = seen.entries.iter().find(|entry| entry.times.max >= time);
         let by_scan: Option<Offset> = by_scan.map(|entry| entry.offset.max(log.start));

@@ -1,14 +1,15 @@
 //! Draws the contents of commits.
 
-use std::{cell::Cell, rc::Rc, sync::LazyLock};
+use std::{cell::Cell, rc::Rc, sync::LazyLock, time::Duration};
 
 use bytes::Bytes;
 use fastrand::Rng;
-use stripelog_engine::{Offset, TimeRange, Timestamp};
+use stripelog_engine::{Offset, Retention, TimeRange, Timestamp};
 
 use crate::{
     Work,
-    model::{Action, LogUid, ModelEntry, State},
+    model::{Action, LogUid, ModelEntry, Policy, State},
+    nemesis::LONGEST_SPELL,
     plan::spread,
 };
 
@@ -56,7 +57,7 @@ pub(super) fn work(rng: &mut Rng, weights: &[(Work, u32)]) -> Work {
     weights.iter().find(|&&(_, weight)| is_it(weight)).map_or(Work::Pause, |&(work, _)| work)
 }
 
-fn entry(rng: &mut Rng, work: Work) -> Rc<ModelEntry> {
+pub(super) fn entry(rng: &mut Rng, work: Work) -> Rc<ModelEntry> {
     let (least, most) = match work {
         Work::LargeAppend => (4 << 10, LARGEST_BYTES),
         Work::Burst => (3000, 4000),
@@ -69,6 +70,8 @@ fn entry(rng: &mut Rng, work: Work) -> Rc<ModelEntry> {
         times: rng.bool().then(|| times(rng)),
         arrived: Cell::new(None),
         acknowledged: Cell::new(None),
+        submitted: Cell::default(),
+        is_copied: work == Work::CopyEntries,
     })
 }
 
@@ -92,6 +95,22 @@ pub(super) fn actions(
         (Work::Seal, Some((log, _))) => Action::Seal(log),
         (Work::Trim, Some((log, state))) if is_wrong => Action::Trim(log, state.end + rng.u64(..2)),
         (Work::Trim, Some((log, state))) => Action::Trim(log, Offset(rng.u64(..=state.end.0))),
+        (Work::Skip, Some((log, state))) => {
+            Action::Skip(log, Offset(state.end.0.saturating_sub(2) + spread(rng, 1, 64)))
+        }
+        (Work::Retain, Some((log, _))) => {
+            let age = rng
+                .bool()
+                .then(|| Duration::from_millis(spread(rng, 1, LONGEST_SPELL.as_millis() as u64)));
+            let bytes = rng.bool().then(|| spread(rng, 1, 256 << 10) - 1);
+            Action::Retain(
+                log,
+                Rc::new(Policy {
+                    retention: Retention { age, bytes },
+                    acknowledged: Cell::new(None),
+                }),
+            )
+        }
         (Work::DeleteLog, Some((log, _))) => Action::DeleteLog(log),
         (Work::Key, _) => {
             // Sometimes many, so that keys fill their share of memory.

@@ -2,6 +2,7 @@
 
 mod audit;
 mod draw;
+mod operator;
 mod reader;
 mod writer;
 
@@ -12,7 +13,7 @@ use std::{
 };
 
 use fastrand::Rng;
-use stripelog_engine::{Log, Store};
+use stripelog_engine::{Error, Log, Offset, Store, Tier};
 
 use crate::{
     Plan, World,
@@ -33,9 +34,33 @@ pub(crate) struct Shared {
     /// The first that a task beside the main one found.
     pub violation: RefCell<Option<Violation>>,
     pub serial: Cell<u64>,
+    /// The blank disks that no change has named yet.
+    pub spares: RefCell<Vec<(Tier, String)>>,
+    /// How far each log has been seen trimmed. Retention moves that without the ledger.
+    pub seen_starts: RefCell<BTreeMap<LogUid, Offset>>,
 }
 
 impl Shared {
+    pub fn see_start(&self, log: LogUid, start: Offset) {
+        let mut starts = self.seen_starts.borrow_mut();
+        let seen = starts.entry(log).or_default();
+        *seen = start.max(*seen);
+    }
+
+    /// Checks that the faults so far explain an error.
+    pub fn judge_refusal(&self, error: Option<&Error>, only_frees: bool) -> Result<(), Violation> {
+        let is_explained = match error {
+            Some(Error::Unwritable(_) | Error::OutcomeUnknown(_)) => {
+                self.nemesis.borrow().excuses_writes()
+            }
+            Some(Error::Full | Error::MetadataFull(_)) => !only_frees,
+            Some(Error::Closed | Error::Lost { .. } | Error::CannotOpen(_)) => false,
+            _ => true,
+        };
+        ensure!(is_explained, "a write failed for no good reason: {error:?}");
+        Ok(())
+    }
+
     /// A number that no other call gives.
     pub fn unique(&self) -> u64 {
         self.serial.replace(self.serial.get() + 1)

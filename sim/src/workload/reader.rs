@@ -44,6 +44,9 @@ pub(crate) async fn read_for_ever(clients: Rc<Clients>) {
 
 impl Reader {
     fn see(&self, sighting: Sighting) {
+        if let Sighting::Bounds { log, start, .. } = sighting {
+            self.clients.shared.see_start(log, start);
+        }
         self.clients.shared.ledger.borrow_mut().see(sighting);
     }
 
@@ -60,6 +63,7 @@ impl Reader {
             (Error::Trimmed { offset, start, .. }, Some(log)) if offset < start => {
                 self.see(Sighting::Bounds { log, start, end: start });
             }
+            (Error::Skipped { offsets, .. }, Some(log)) => self.see(Sighting::Gap { log, offsets }),
             (Error::Lost { .. }, _) if self.clients.shared.nemesis.borrow().excuses_reads() => {}
             (error, _) => return Err(format!("a read failed for no good reason: {error}")),
         }

@@ -14,11 +14,11 @@ use futures_util::{FutureExt, TryFutureExt, future::LocalBoxFuture};
 use stripelog_disk::Host;
 use stripelog_engine::{BlobWriter, Commit, Error, Log, Offset, Result};
 
-use super::{Clients, audit, draw};
+use super::{Clients, audit, draw, operator::operate};
 use crate::{
     Work,
     fault::Scene,
-    model::{Action, LogUid, Outcome, Submission, Violation, ensure},
+    model::{Action, LogUid, Outcome, Submission, Violation},
     plan::spread,
 };
 
@@ -60,14 +60,28 @@ impl Writer {
                 Work::ReopenLog => self.reopen_log(rng).await?,
                 Work::StreamBlob => self.stream_blob(rng).await?,
                 Work::DropFuture => self.drop_future(rng),
-                Work::Flush => {
-                    self.judge_refusal(self.clients.store.flush().await.err().as_ref(), true)?
-                }
+                Work::Flush => self
+                    .clients
+                    .shared
+                    .judge_refusal(self.clients.store.flush().await.err().as_ref(), true)?,
                 Work::Pause => {
                     shared.world.sleep(Duration::from_micros(spread(rng, 10, 60_000_000))).await
                 }
+                work @ (Work::Tidy | Work::Scrub | Work::Rebuild | Work::ChangeDisks) => {
+                    let (task, shared) =
+                        (operate(self.clients.clone(), work, rng.fork()), shared.clone());
+                    match rng.bool() {
+                        true => task.await?,
+                        false => {
+                            shared.world.clone().spawn(task.unwrap_or_else(move |violation| {
+                                shared.violation.borrow_mut().get_or_insert(violation);
+                            }))
+                        }
+                    }
+                }
                 Work::Read => self.clients.store.ready().await,
                 _ if self.clients.handles.borrow().is_empty() => self.create_log(rng),
+                Work::CopyEntries => self.copy_entries(rng),
                 Work::Burst => {
                     for _ in 0..rng.u8(10..60) {
                         self.make_room(MAX_OPEN_COMMITS).await?;
@@ -121,7 +135,7 @@ impl Writer {
                 "writer",
                 ("answer", commit.number, answer.as_ref().err().map(Error::to_string)),
             );
-            self.judge_refusal(answer.as_ref().err(), commit.only_frees)?;
+            self.clients.shared.judge_refusal(answer.as_ref().err(), commit.only_frees)?;
             let outcome = match answer {
                 Ok((offsets, created)) => {
                     self.clients.handles.borrow_mut().extend(created);
@@ -141,20 +155,6 @@ impl Writer {
             };
             shared.ledger.borrow_mut().answer(commit.number, outcome, shared.world.now())?;
         }
-        Ok(())
-    }
-
-    /// Checks that the faults so far explain an error.
-    fn judge_refusal(&self, error: Option<&Error>, only_frees: bool) -> Result<(), Violation> {
-        let is_explained = match error {
-            Some(Error::Unwritable(_) | Error::OutcomeUnknown(_)) => {
-                self.clients.shared.nemesis.borrow().excuses_writes()
-            }
-            Some(Error::Full | Error::MetadataFull(_)) => !only_frees,
-            Some(Error::Closed | Error::Lost { .. } | Error::CannotOpen(_)) => false,
-            _ => true,
-        };
-        ensure!(is_explained, "a write failed for no good reason: {error:?}");
         Ok(())
     }
 
@@ -187,6 +187,8 @@ impl Writer {
                 commit.append_at(&handles[log], *end, entry.to_new())
             }
             Action::Seal(log) => commit.seal(&handles[log]),
+            Action::Skip(log, end) => commit.skip_to(&handles[log], *end),
+            Action::Retain(log, policy) => commit.retain(&handles[log], policy.retention),
             Action::Trim(log, before) => commit.trim(&handles[log], *before),
             Action::DeleteLog(log) => commit.delete_log(&handles[log]),
             Action::SetKey(key, Some(value)) => commit.put_key(key, value),
@@ -213,6 +215,8 @@ impl Writer {
                 return Some(pending.map_ok(|offset| (vec![offset], None)).boxed_local());
             }
             Action::Seal(log) => handles[log].seal(),
+            Action::Skip(log, end) => handles[log].skip_to(*end),
+            Action::Retain(log, policy) => handles[log].retain(policy.retention),
             Action::Trim(log, before) => handles[log].trim(*before),
             Action::DeleteLog(log) => handles[log].delete(),
             Action::SetKey(key, Some(value)) => store.put_key(key, value),
@@ -253,6 +257,7 @@ impl Writer {
             matches!(
                 action,
                 Action::Trim(..)
+                    | Action::Retain(..)
                     | Action::DeleteLog(_)
                     | Action::SetKey(_, None)
                     | Action::SetBlob(_, None)
@@ -262,6 +267,23 @@ impl Writer {
             Submission { number, actions, runs: runs.collect(), outcome: Outcome::Unknown };
         shared.ledger.borrow_mut().submit(submission);
         self.in_flight.borrow_mut().push(InFlight { number, appends_to, only_frees, answer });
+    }
+
+    fn copy_entries(&self, rng: &mut Rng) {
+        let Some((log, handle)) = self.clients.any_log(rng) else { return };
+        let hoped_for = self.clients.shared.ledger.borrow().hoped_for();
+        let mut end = hoped_for.logs.get(&log).map(|log| log.end).unwrap_or_default();
+        let (mut actions, mut entries) = (Vec::new(), Vec::new());
+        for _ in 0..rng.u8(1..8) {
+            let (entry, arrived) = (draw::entry(rng, Work::CopyEntries), draw::times(rng).min);
+            entry.arrived.set(Some(arrived));
+            entries.push(entry.to_new().arrive(end, arrived));
+            let expected_end = Some(std::mem::replace(&mut end, entries[entries.len() - 1].end()));
+            actions.push(Action::Append { log, entry, expected_end });
+        }
+        let commit = self.clients.store.commit().copy_entries(&handle, &entries).submit();
+        let offsets = entries.iter().map(|entry| entry.offset).collect();
+        self.track(actions, commit.map_ok(|_| (offsets, None)).boxed_local());
     }
 
     fn create_log(&self, rng: &mut Rng) {
@@ -298,7 +320,7 @@ impl Writer {
         let mut writer = self.clients.store.blob_writer();
         for part in data.chunks(spread(rng, 512, 64 << 10) as usize) {
             if let Err(error) = writer.write(part).await {
-                return self.judge_refusal(Some(&error), false);
+                return self.clients.shared.judge_refusal(Some(&error), false);
             }
         }
         if rng.u8(..4) > 0 {

@@ -1,10 +1,9 @@
-//! The messages of checkpoints and index pages.
+//! The pieces of a log's index, and the extents that they name.
 
-use std::ops::Range;
+use std::{collections::BTreeSet, ops::Range};
 
 use bytes::Bytes;
 use prost::Message;
-use stripelog_ec::Code;
 
 use super::{BandId, Entry, MAX_COUNT, Malformed, Offset, TimeRange, Timestamp};
 use crate::limits::MAX_ENTRY_BYTES;
@@ -90,6 +89,21 @@ pub(crate) struct Piece {
     pub lowest_band: u64,
     #[prost(uint64, tag = "12")]
     pub highest_band: u64,
+    /// When its last entry was flushed, in milliseconds of the store's clock.
+    #[prost(uint64, tag = "13")]
+    pub stored: u64,
+    /// For a page, how many pieces of height 0 are under it.
+    #[prost(uint64, tag = "14")]
+    pub leaves: u64,
+    /// How much earlier its first entry was flushed.
+    #[prost(uint64, tag = "15")]
+    pub stored_span: u64,
+    /// For a page, whether the short chunks under it have been joined as far as they can be.
+    #[prost(bool, tag = "16")]
+    pub is_joined: bool,
+    /// Whether its offsets have no records. It then has no extents.
+    #[prost(bool, tag = "17")]
+    pub is_gap: bool,
 }
 
 impl Piece {
@@ -109,6 +123,9 @@ impl Piece {
             extents: Vec::new(),
             lowest_band: bands().min().unwrap_or(0),
             highest_band: bands().max().unwrap_or(0),
+            leaves: pieces.iter().fold(0, |sum, piece| sum.saturating_add(piece.leaves.max(1))),
+            is_joined: false,
+            is_gap: false,
             ..pieces[0]
         };
         pieces[1..].iter().for_each(|piece| page.cover(piece));
@@ -123,10 +140,19 @@ impl Piece {
         piece
     }
 
+    /// Describes offsets that have no records.
+    pub fn gap(offsets: Range<Offset>, arrived: Timestamp) -> Self {
+        let (start, records) = (offsets.start.0, offsets.end.0 - offsets.start.0);
+        Self { start, records, arrived: arrived.0, is_gap: true, ..Self::default() }
+    }
+
     /// Widens the description to cover `next`, which lies after it.
     pub fn cover(&mut self, next: &Self) {
         self.records = next.end().0 - self.start;
         self.ends_segment = next.ends_segment;
+        let first_stored = self.first_stored();
+        self.stored = self.stored.max(next.stored);
+        self.stored_span = self.stored - first_stored;
         self.bytes = self.bytes.saturating_add(next.bytes);
         self.set_times(self.times().union(next.times()), self.arrived.max(next.arrived));
     }
@@ -145,9 +171,28 @@ impl Piece {
         self.start() + self.records
     }
 
+    pub fn offsets(&self) -> Range<Offset> {
+        self.start()..self.end()
+    }
+
+    pub fn first_stored(&self) -> u64 {
+        self.stored.saturating_sub(self.stored_span)
+    }
+
     pub fn times(&self) -> TimeRange {
         let time = |relative: i64| Timestamp(relative.wrapping_add(self.arrived));
         TimeRange { min: time(self.min_time), max: time(self.max_time) }
+    }
+
+    pub fn lies_in(&self, bands: &BTreeSet<BandId>) -> bool {
+        self.extents.iter().any(|extent| bands.contains(&extent.band()))
+    }
+
+    /// Whether it, or anything under it, may lie in one of `bands`.
+    pub fn may_reach(&self, bands: &BTreeSet<BandId>) -> bool {
+        let lowest = bands.range(BandId(self.lowest_band)..).next();
+        self.lies_in(bands)
+            || self.height > 0 && lowest.is_some_and(|band| band.0 <= self.highest_band)
     }
 
     /// The length of its extents together.
@@ -156,21 +201,18 @@ impl Piece {
     }
 
     /// Whether it describes one entry, whose bytes are all that its extents hold.
-    pub fn is_bare_entry(&self) -> bool {
+    fn is_bare_entry(&self) -> bool {
         (self.bare_tag.is_some() && self.height == 0)
             && (1..=u32::MAX.into()).contains(&self.records)
             && (self.bytes == self.stored_bytes() && self.bytes <= MAX_ENTRY_BYTES as u64)
     }
 
-    /// Whether `pieces`, from a disk, make sense and follow each other.
-    pub fn are_sound(pieces: &[Self]) -> bool {
-        let is_sound = |piece: &Self| {
-            (piece.records > 0 && piece.end().0 < MAX_COUNT && piece.height < MAX_HEIGHT)
-                && (piece.height > 0 || piece.bytes <= piece.stored_bytes().min(MAX_CHUNK_BYTES))
-                && (piece.bare_tag.is_none() || piece.is_bare_entry())
-        };
-        pieces.iter().all(is_sound)
-            && pieces.is_sorted_by(|left, right| left.end() <= right.start())
+    /// Whether a piece from a disk makes sense.
+    pub fn is_sound(&self) -> bool {
+        (self.records > 0 && self.end().0 < MAX_COUNT && self.height < MAX_HEIGHT)
+            && (self.height > 0 || self.bytes <= self.stored_bytes().min(MAX_CHUNK_BYTES))
+            && (self.bare_tag.is_none() || self.is_bare_entry())
+            && (!self.is_gap || self.height == 0 && self.extents.is_empty())
     }
 
     /// The entries of a piece of height 0, from the bytes of its extents.
@@ -194,7 +236,8 @@ impl Piece {
     pub fn children(&self, stored: Bytes) -> Result<Vec<Self>, Malformed> {
         let pieces = Page::decode(stored).map_err(|_| Malformed("index page"))?.pieces;
         let sound = pieces.iter().all(|piece| piece.height < self.height)
-            && Self::are_sound(&pieces)
+            && pieces.iter().all(Self::is_sound)
+            && pieces.is_sorted_by(|left, right| left.end() <= right.start())
             && pieces.first().map(Self::start) == Some(self.start())
             && pieces.last().map(Self::end) == Some(self.end());
         if sound { Ok(pieces) } else { Err(Malformed("index page")) }
@@ -205,123 +248,4 @@ impl Piece {
 pub(crate) struct Page {
     #[prost(message, repeated, tag = "1")]
     pub pieces: Vec<Piece>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Message)]
-pub(crate) struct Zone {
-    #[prost(uint32, tag = "1")]
-    pub disk: u32,
-    #[prost(uint32, tag = "2")]
-    pub index: u32,
-}
-
-#[derive(Clone, PartialEq, Eq, Message)]
-pub(crate) struct BandRecord {
-    #[prost(uint64, tag = "1")]
-    pub id: u64,
-    #[prost(uint32, tag = "2")]
-    pub parity: u32,
-    /// One for each shard, data first.
-    #[prost(message, repeated, tag = "3")]
-    pub zones: Vec<Zone>,
-
-    /// Rows handed out so far.
-    #[prost(uint32, tag = "4")]
-    pub rows: u32,
-    /// The length of the extents that are still referred to.
-    #[prost(uint64, tag = "5")]
-    pub live_bytes: u64,
-}
-
-impl BandRecord {
-    pub fn id(&self) -> BandId {
-        BandId(self.id)
-    }
-
-    pub fn code(&self) -> Result<Code, Malformed> {
-        let parity = self.parity as usize;
-        Code::new(self.zones.len().saturating_sub(parity), parity).map_err(|_| Malformed("band"))
-    }
-
-    /// Whether a record from a disk makes sense.
-    pub fn is_sound(&self, zone_rows: u32) -> bool {
-        self.code().is_ok() && self.rows <= zone_rows && self.id.max(self.live_bytes) < MAX_COUNT
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, prost::Enumeration)]
-#[repr(i32)]
-pub(crate) enum Role {
-    Log = 0,
-    /// A finished blob: a log whose offsets count bytes.
-    Blob = 1,
-    /// A blob that is being written and has no name yet.
-    Staged = 2,
-    /// Kept only until its space is released.
-    Deleted = 3,
-}
-
-/// The state of a log as commits left it.
-#[derive(Clone, PartialEq, Eq, Message)]
-pub(crate) struct LogChange {
-    #[prost(uint64, tag = "1")]
-    pub id: u64,
-    #[prost(enumeration = "Role", tag = "2")]
-    pub role: i32,
-    #[prost(string, tag = "3")]
-    pub name: String,
-    #[prost(uint64, tag = "4")]
-    pub start: u64,
-    #[prost(uint64, tag = "5")]
-    pub end: u64,
-    #[prost(uint64, tag = "6")]
-    pub open_segment_bytes: u64,
-    /// The ends of the segments sealed since the link before.
-    #[prost(uint64, repeated, tag = "7")]
-    pub seals: Vec<u64>,
-}
-
-/// What a checkpoint did to a log's index.
-#[derive(Clone, PartialEq, Eq, Message)]
-pub(crate) struct IndexChange {
-    #[prost(uint64, tag = "1")]
-    pub id: u64,
-    /// Pieces that end at or before this have given their space back.
-    #[prost(uint64, tag = "2")]
-    pub released: u64,
-    #[prost(uint64, tag = "3")]
-    pub held_bytes: u64,
-    /// They replace every piece that ends after the first of them starts.
-    #[prost(message, repeated, tag = "4")]
-    pub pieces: Vec<Piece>,
-}
-
-#[derive(Clone, PartialEq, Eq, Message)]
-pub(crate) struct KeyChange {
-    #[prost(bytes = "bytes", tag = "1")]
-    pub key: Bytes,
-    /// Absent for a deletion.
-    #[prost(bytes = "bytes", optional, tag = "2")]
-    pub value: Option<Bytes>,
-}
-
-/// One link of the checkpoint chain: what changed since the link before, or everything.
-#[derive(Clone, PartialEq, Eq, Message)]
-pub(crate) struct Delta {
-    #[prost(message, repeated, tag = "1")]
-    pub logs: Vec<LogChange>,
-    #[prost(message, repeated, tag = "2")]
-    pub keys: Vec<KeyChange>,
-    #[prost(message, repeated, tag = "3")]
-    pub indexes: Vec<IndexChange>,
-    #[prost(uint64, repeated, tag = "4")]
-    pub removed_logs: Vec<u64>,
-    /// A band with no live bytes is removed.
-    #[prost(message, repeated, tag = "5")]
-    pub bands: Vec<BandRecord>,
-    #[prost(uint64, tag = "6")]
-    pub next_log: u64,
-    /// The arrival time in force in the WAL.
-    #[prost(sint64, tag = "7")]
-    pub clock: i64,
 }
