@@ -111,7 +111,9 @@ pub use api::{
 pub use bytes::Bytes;
 pub use commit::check_name;
 pub use error::{Error, Result};
-pub use folder::{DiskPlace, Folder, FolderError, Init, Plan, PlannedDisk};
+pub use folder::{
+    DiskPlace, Enlisted, Folder, FolderError, FoundDisk, Init, NewDisk, Plan, PlannedDisk, Search,
+};
 pub use format::{Entry, NewEntry, Offset, Retention, TimeRange, Timestamp};
 pub use layout::Layout;
 pub use members::DiskChange;

@@ -2,7 +2,9 @@
 //! can share [`mod@bench`].
 
 // Each module uses only those above it.
+mod advice;
 mod name;
+mod paced;
 mod records;
 mod shutdown;
 mod table;
@@ -10,9 +12,12 @@ mod terminal;
 mod traffic;
 mod units;
 
+mod archive;
 pub mod bench;
 mod lines;
+mod losses;
 mod query;
+mod upkeep;
 
 mod share;
 

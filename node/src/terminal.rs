@@ -9,10 +9,16 @@ use std::{
 
 use anyhow::{Result, anyhow};
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
-use rustix::io::{Errno, retry_on_intr};
+use rustix::{
+    fs::FileType,
+    io::{Errno, retry_on_intr},
+};
 use serde::Serialize;
 use tracing::{Event, Level, Subscriber, field::Field, level_filters::LevelFilter};
 use tracing_subscriber::{Layer, layer::Context, prelude::*};
+
+pub const BYTES_BAR: &str =
+    "{wide_bar} {prefix}{bytes} of {total_bytes}, {bytes_per_sec}, {eta} left";
 
 /// It draws only on a terminal.
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
@@ -39,6 +45,11 @@ pub fn print(data: impl AsRef<[u8]>) -> Result<()> {
         }
     }
     Ok(())
+}
+
+pub fn is_output_a_file() -> bool {
+    rustix::fs::fstat(io::stdout())
+        .is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode).is_file())
 }
 
 pub fn print_json(value: &impl Serialize) -> Result<()> {

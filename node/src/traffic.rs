@@ -13,6 +13,7 @@ pub struct TierTraffic {
     parity: u64,
     padding: u64,
     metadata: u64,
+    upkeep: u64,
     read: u64,
     /// Bytes written for each of the user's, if there were any.
     amplification: Option<f64>,
@@ -20,22 +21,24 @@ pub struct TierTraffic {
 
 impl TierTraffic {
     pub fn new(traffic: Traffic, user_bytes: u64) -> Self {
-        let (written, Traffic { payload, parity, padding, metadata, read }) =
+        let (written, Traffic { payload, parity, padding, metadata, upkeep, read }) =
             (traffic.written(), traffic);
         let amplification = (user_bytes > 0).then(|| written as f64 / user_bytes as f64);
-        Self { written, payload, parity, padding, metadata, read, amplification }
+        Self { written, payload, parity, padding, metadata, upkeep, read, amplification }
     }
 
     pub fn table(ssd: Self, hdd: Self) -> String {
         let line = |(tier, it): (&str, Self)| {
-            let bytes = [it.written, it.payload, it.parity, it.padding, it.metadata, it.read];
+            let bytes =
+                [it.written, it.payload, it.parity, it.padding, it.metadata, it.upkeep, it.read];
             let amplification = it.amplification.map_or("-".to_owned(), |it| format!("{it:.3}"));
             [row![tier], bytes.map(|it| ByteSize(it).to_string()).into(), row![amplification]]
                 .concat()
         };
-        let head = "TIER WRITTEN PAYLOAD PARITY PADDING METADATA READ AMPLIFICATION".split(' ');
+        let head =
+            "TIER WRITTEN PAYLOAD PARITY PADDING METADATA UPKEEP READ AMPLIFICATION".split(' ');
         table(
-            "<>>>>>>>",
+            "<>>>>>>>>",
             [head.map(String::from).collect(), line(("ssd", ssd)), line(("hdd", hdd))],
         )
     }

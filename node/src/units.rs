@@ -1,10 +1,13 @@
 //! Sizes and times, as people type them.
 
-use std::time::Duration;
+use std::{ops::Range, time::Duration};
 
 use anyhow::{Context, Result};
 use bytesize::ByteSize;
 use jiff::{Span, Timestamp, ZonedDateTime, civil};
+use stripelog_engine::Offset;
+
+const TIME_UNITS: [(u64, &str); 4] = [(86_400, "d"), (3_600, "h"), (60, "m"), (1, "s")];
 
 pub fn size(text: &str) -> Result<u64> {
     let size = text.trim().parse::<ByteSize>().ok();
@@ -15,6 +18,34 @@ pub fn seconds(text: &str) -> Result<Duration> {
     let seconds = text.trim().trim_end_matches('s').parse().ok();
     let time = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     time.filter(|time| !time.is_zero()).context("write a number above zero, such as 10 or 0.5")
+}
+
+pub fn duration(text: &str) -> Result<Duration> {
+    humantime::parse_duration(text.trim()).ok().context("write a time such as 90s, 12h or 7d")
+}
+
+/// As it could be typed, in the largest unit that loses nothing.
+pub fn exact(time: Duration) -> String {
+    let divides = |(unit, _): &&(u64, &str)| time.as_secs().is_multiple_of(*unit);
+    match TIME_UNITS.iter().find(divides).filter(|_| time.subsec_nanos() == 0) {
+        Some((unit, name)) => format!("{}{name}", time.as_secs() / unit),
+        None => humantime::format_duration(time).to_string(),
+    }
+}
+
+/// In the largest unit of which it has two.
+pub fn roughly(seconds: u64) -> String {
+    let (unit, name) = TIME_UNITS.into_iter().find(|it| seconds >= 2 * it.0).unwrap_or((1, "s"));
+    format!("{}{name}", seconds / unit)
+}
+
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// `range` is not empty.
+pub fn offsets(range: &Range<Offset>) -> String {
+    format!("offsets {} to {}", range.start, range.end.0 - 1)
 }
 
 /// Microseconds since the Unix epoch.
@@ -72,6 +103,13 @@ mod tests {
     fn parse(text: &str) -> Option<String> {
         let now = "2027-01-02T12:00+02:00[+02:00]".parse().unwrap();
         time_at(text, &now).map(|time| time.to_string())
+    }
+
+    #[test]
+    fn a_duration_is_shown_as_it_was_typed() {
+        for text in ["90d", "36h", "90m", "61s", "1s 500ms"] {
+            assert_eq!(exact(duration(text).unwrap()), text);
+        }
     }
 
     #[test]

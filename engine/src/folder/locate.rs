@@ -53,8 +53,11 @@ impl Folder {
     /// takes the store to have a disk for each path that is listed. It blocks.
     pub fn locate_by_labels(&self) -> Vec<DiskPlace> {
         let mut places = BTreeMap::new();
-        for (id, (tier, path)) in (0..).map(DiskId).zip(&self.disks) {
-            places.entry(id).or_insert_with(|| DiskPlace::new(id, *tier, DiskState::Missing, None));
+        for (number, tier, path) in self.last_seen() {
+            if let Some(id) = number {
+                let missing = || DiskPlace::new(id, tier, DiskState::Missing, None);
+                places.entry(id).or_insert_with(missing);
+            }
             if let Ok(Content::Stripelog(Ok(label))) = Content::of(path)
                 && self.id.is_none_or(|store| store == label.store)
             {
@@ -66,16 +69,28 @@ impl Folder {
         self.with_vacant_paths(places.into_values().collect())
     }
 
-    /// A missing disk gets the path that it was made at, or else any that is left over.
+    /// The listed paths, each with the disk that was last seen there, if that is known.
+    fn last_seen(&self) -> impl Iterator<Item = (Option<DiskId>, Tier, &PathBuf)> {
+        (0..).map(DiskId).zip(&self.disks).map(|(position, (tier, path))| {
+            let by_order = self.numbers.is_empty().then_some(position);
+            (self.numbers.get(path).copied().or(by_order), *tier, path)
+        })
+    }
+
+    /// A missing disk gets the path that it was last seen at, or else one that is left over.
     fn with_vacant_paths(&self, mut places: Vec<DiskPlace>) -> Vec<DiskPlace> {
         let is_vacant = |path| places.iter().all(|place| place.path.as_ref() != Some(path));
-        let paths = (0..).map(DiskId).zip(self.disks.iter().map(|(_, path)| path));
-        let mut vacant: BTreeMap<_, _> = paths.filter(|(_, path)| is_vacant(*path)).collect();
-        for place in places.iter_mut().filter(|place| place.path.is_none()) {
-            place.path = vacant.remove(&place.id).cloned();
-        }
-        for place in places.iter_mut().filter(|place| place.path.is_none()) {
-            place.path = vacant.pop_first().map(|(_, path)| path.clone());
+        let mut vacant: Vec<_> = self.last_seen().filter(|it| is_vacant(it.2)).collect();
+        let rules: [fn(&DiskPlace, Option<DiskId>, Tier) -> bool; 3] = [
+            |place, id, _| id == Some(place.id),
+            |place, _, tier| tier == place.tier,
+            |_, _, _| true,
+        ];
+        for fits in rules {
+            for place in places.iter_mut().filter(|place| place.path.is_none()) {
+                let index = vacant.iter().position(|&(id, tier, _)| fits(place, id, tier));
+                place.path = index.map(|index| vacant.remove(index).2.clone());
+            }
         }
         places
     }

@@ -1,17 +1,27 @@
 //! Stores on real disks: the folder that names them, and the thread that runs their engine.
 
+mod enlist;
 mod error;
+mod find;
+mod fitness;
 mod init;
+mod lists;
 mod locate;
 mod open;
+mod paths;
 mod settings;
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
-use stripelog_disk::{StoreId, Tier};
+use stripelog_disk::{DiskId, StoreId, Tier};
 
 use crate::{Options, Result};
+pub use enlist::{Enlisted, NewDisk};
 pub use error::FolderError;
+pub use find::{FoundDisk, Search};
 pub use init::{Init, Plan, PlannedDisk};
 pub use locate::DiskPlace;
 
@@ -21,10 +31,16 @@ const SETTINGS_FILE: &str = "stripelog.toml";
 /// What a store's folder says: its settings, and where to look for its disks. It holds no data.
 #[derive(Clone, Debug)]
 pub struct Folder {
+    /// Absolute.
+    path: PathBuf,
     /// Without it, the labels decide.
     id: Option<StoreId>,
-    /// Absolute, and in the order in which they were numbered, unless they have moved since.
+    /// Absolute.
     disks: Vec<(Tier, PathBuf)>,
+    /// The disk that was last seen at a path. Until disks change, the order of the list says so.
+    numbers: BTreeMap<PathBuf, DiskId>,
+    /// Whether its disks may share a drive or live in memory.
+    is_testing: bool,
     options: Options,
 }
 
@@ -32,6 +48,11 @@ impl Folder {
     /// Reads `stripelog.toml` in the folder `path`. It blocks, locks nothing and changes nothing.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         settings::read(&absolute(path.as_ref())?)
+    }
+
+    /// Where it is, as an absolute path.
+    pub fn path(&self) -> &Path {
+        &self.path
     }
 
     /// The store that the file names, if it names one.
@@ -48,4 +69,8 @@ impl Folder {
 
 fn absolute(path: &Path) -> Result<PathBuf, FolderError> {
     std::path::absolute(path).map_err(FolderError::io("find", path))
+}
+
+fn unfit<T>(problem: String) -> Result<T> {
+    Err(FolderError::Unfit(problem).into())
 }

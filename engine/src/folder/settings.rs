@@ -1,6 +1,7 @@
 //! Reads and writes the text of `stripelog.toml`.
 
 use std::{
+    collections::BTreeMap,
     fmt::Display,
     fs,
     io::ErrorKind,
@@ -11,13 +12,14 @@ use std::{
 use bytesize::ByteSize;
 use humantime::{format_duration, parse_duration};
 use serde::Deserialize;
-use stripelog_disk::{StoreId, Tier};
+use stripelog_disk::{DiskId, StoreId, Tier};
 use toml::{Spanned, Value};
 
-use super::{Folder, FolderError, PlannedDisk, SETTINGS_FILE};
+use super::{Folder, FolderError, SETTINGS_FILE, lists};
 use crate::{Error, Options, Result};
 
 const FORMAT: u32 = 1;
+const TESTING: &str = "\n# Its disks may share a device or live in memory.\ntesting = true\n";
 
 /// Read first and alone, since a later format may have keys that this one does not know.
 #[derive(Deserialize)]
@@ -34,13 +36,26 @@ struct Keys {
     _format: u32,
     id: Setting,
     #[serde(default)]
-    ssds: Vec<PathBuf>,
-    hdds: Vec<PathBuf>,
+    testing: bool,
+    #[serde(default)]
+    ssds: Vec<Entry>,
+    hdds: Vec<Entry>,
     memory: Setting,
     flush_age: Setting,
     io_timeout: Setting,
     recheck_after: Setting,
+    slow_after: Setting,
+    rebuild_after: Setting,
+    scrub_every: Setting,
+    clean_after: Setting,
     bypass_size: Setting,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "write a disk as \"PATH\", or as { id = N, path = \"PATH\" }")]
+enum Entry {
+    Path(PathBuf),
+    Numbered { id: u32, path: PathBuf },
 }
 
 struct Text {
@@ -71,10 +86,16 @@ impl Text {
             return Err(Error::NewerFormat { disk, found: format });
         }
         let keys: Keys = self.deserialize()?;
-        let in_tier = |tier, paths: Vec<PathBuf>| {
-            paths.into_iter().map(move |path| (tier, folder.join(path)))
-        };
-        let disks = in_tier(Tier::Ssd, keys.ssds).chain(in_tier(Tier::Hdd, keys.hdds)).collect();
+        let (mut disks, mut numbers) = (Vec::new(), BTreeMap::new());
+        for (tier, entries) in [(Tier::Ssd, &keys.ssds), (Tier::Hdd, &keys.hdds)] {
+            for entry in entries {
+                let (Entry::Path(path) | Entry::Numbered { path, .. }) = entry;
+                disks.push((tier, folder.join(path)));
+                if let Entry::Numbered { id, .. } = entry {
+                    numbers.insert(folder.join(path), DiskId(*id));
+                }
+            }
+        }
         let id = self.value(&keys.id, "write the id that the store was made with", |text| {
             text.parse::<StoreId>().ok()
         })?;
@@ -106,13 +127,24 @@ impl Text {
             (&keys.flush_age, (|it| &mut it.flush_age) as fn(&mut Options) -> &mut _),
             (&keys.io_timeout, |it| &mut it.io_timeout),
             (&keys.recheck_after, |it| &mut it.recheck_after),
+            (&keys.slow_after, |it| &mut it.slow_after),
+            (&keys.rebuild_after, |it| &mut it.rebuild_after),
+            (&keys.scrub_every, |it| &mut it.scrub_every),
+            (&keys.clean_after, |it| &mut it.clean_after),
         ] {
             if let Some(time) = time(setting)? {
                 *option(&mut options) = time;
                 check(&options, setting)?;
             }
         }
-        Ok(Folder { id, disks, options })
+        Ok(Folder {
+            path: folder.to_owned(),
+            id,
+            disks,
+            numbers,
+            is_testing: keys.testing,
+            options,
+        })
     }
 
     fn deserialize<'a, T: Deserialize<'a>>(&'a self) -> Result<T> {
@@ -152,18 +184,22 @@ impl Text {
     }
 }
 
-/// The file of a new store.
-pub(super) fn render(id: StoreId, disks: &[PlannedDisk]) -> String {
+/// A new file. Each disk comes with how it is listed, and its number unless the order tells that.
+pub(super) fn render(
+    id: StoreId,
+    is_testing: bool,
+    disks: &[(Tier, &str, Option<DiskId>)],
+) -> String {
     let list = |tier| -> String {
-        let disks = disks.iter().filter(|disk| disk.tier == tier);
-        disks.map(|disk| format!("    {},\n", Value::from(disk.listed_as.as_str()))).collect()
+        let disks = disks.iter().filter(|disk| disk.0 == tier);
+        disks.map(|&(_, name, id)| format!("    {},\n", lists::entry(name, id))).collect()
     };
     let defaults = Options::default();
     format!(
         r#"# A Stripelog store. Its data is all on the disks; this file only says where they are.
 format = {FORMAT}
 id = "{id}"
-
+{testing}
 # Disks are known by their labels, so these may be in any order. Relative paths start here.
 ssds = [
 {ssds}]
@@ -184,14 +220,31 @@ hdds = [
 # How soon a disk that was set aside is checked again.
 #recheck_after = "{recheck_after}"
 
+# A disk that keeps taking longer than this, while the others do not, is avoided.
+#slow_after = "{slow_after}"
+
+# How long an HDD may be missing, failed or slow before its data is rebuilt on the others.
+#rebuild_after = "{rebuild_after}"
+
+# How often every block is verified. "0s" is never.
+#scrub_every = "{scrub_every}"
+
+# While space is not short, how long a partly dead band waits before it is cleaned.
+#clean_after = "{clean_after}"
+
 # Commits of this size go straight to the HDDs. Default, and at most: one full stripe.
 #bypass_size = "4MiB"
 "#,
+        testing = if is_testing { TESTING } else { "" },
         ssds = list(Tier::Ssd),
         hdds = list(Tier::Hdd),
         memory = defaults.memory_bytes >> 20,
         flush_age = format_duration(defaults.flush_age),
         io_timeout = format_duration(defaults.io_timeout),
         recheck_after = format_duration(defaults.recheck_after),
+        slow_after = format_duration(defaults.slow_after),
+        rebuild_after = format_duration(defaults.rebuild_after),
+        scrub_every = format_duration(defaults.scrub_every),
+        clean_after = format_duration(defaults.clean_after),
     )
 }

@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, reason = "helpers of tests fail as tests do")]
 
+mod changing;
 mod from_threads;
 mod from_tokio;
 mod init;

@@ -16,8 +16,8 @@ fn the_commented_settings_are_the_defaults_also_as_windows_saves_them() {
     let folder = scratch();
     small(&folder).create().unwrap();
     edit_settings(&folder, |text| {
-        let text = ["memory", "flush_age", "io_timeout", "recheck_after"]
-            .iter()
+        let text = "memory flush_age io_timeout recheck_after slow_after rebuild_after scrub_every clean_after"
+            .split(' ')
             .fold(text, |text, key| text.replace(&format!("#{key}"), key));
         format!("\u{feff}{}", text.replace('\n', "\r\n"))
     });
@@ -29,6 +29,12 @@ fn sizes_and_times_are_read_as_people_type_them() {
     for size in ["\"1.5GiB\"", "\"1536 mib\"", "1610612736"] {
         assert_eq!(read(&format!("memory = {size}")).unwrap().memory_bytes, 1536 << 20);
     }
+    let options =
+        read("slow_after = '1s'\nrebuild_after = '2s'\nclean_after = '3s'\nscrub_every = 0")
+            .unwrap();
+    let times =
+        [options.slow_after, options.rebuild_after, options.clean_after, options.scrub_every];
+    assert_eq!(times, [1, 2, 3, 0].map(Duration::from_secs));
     assert_eq!(read("flush_age = \"1m 30s\"").unwrap().flush_age, Duration::from_secs(90));
 }
 

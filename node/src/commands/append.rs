@@ -14,7 +14,7 @@ use super::{Global, init};
 use crate::{
     lines::{Batches, Input},
     name::LogName,
-    query::{Asker, health_warning},
+    query::warn_of_health,
     terminal::{self, ClosedPipe},
 };
 
@@ -73,9 +73,7 @@ impl Args {
     }
 
     fn append(&self, store: &Store, inputs: Vec<Input>) -> Result<Stored> {
-        if let Some(warning) = health_warning(&store.status().wait()?, Asker::Opener) {
-            tracing::warn!("{warning}");
-        }
+        warn_of_health(store)?;
         let log = store.log(&self.log.to_string()).wait()?;
         let start = log.info().wait()?.end;
         let bar = self.progress(&inputs);
@@ -129,7 +127,7 @@ impl Args {
         }
         let total = inputs.iter().map(|input| input.bytes).sum::<Option<u64>>();
         let template = match total {
-            Some(_) => "{wide_bar} {bytes} of {total_bytes}, {bytes_per_sec}, {eta} left",
+            Some(_) => terminal::BYTES_BAR,
             None => "{spinner} {bytes} stored, {bytes_per_sec}",
         };
         terminal::progress(template, total)

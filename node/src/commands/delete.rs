@@ -4,7 +4,7 @@ use anyhow::Result;
 use stripelog_engine::Wait;
 
 use super::Global;
-use crate::{name::ExistingName, terminal};
+use crate::{name::ExistingName, terminal, upkeep};
 
 /// Delete a log and all its records, for good
 #[derive(clap::Args)]
@@ -20,7 +20,7 @@ impl Args {
         let name = global.access(self.store)?.write(|store| {
             let log = self.log.open(store).wait()?;
             log.delete().wait()?;
-            store.flush().wait()?;
+            upkeep::tidy(store)?;
             Ok(log.name().to_owned())
         })?;
         terminal::confirm(format_args!("Deleted {name}."));

@@ -89,7 +89,7 @@ pub fn create_if_missing(store: &std::path::Path) -> Result<()> {
 
 fn summary(plan: &Plan) -> String {
     let any = |losses: usize, tier: &str, code: Code| {
-        format!("any {losses} {tier}{} (code {code})", if losses == 1 { "" } else { "s" })
+        format!("any {} (code {code})", units::count(losses, tier))
     };
     let mut losses = any(plan.hdd_losses, "HDD", plan.layout.data_code);
     if plan.ssd_losses > 0 {

@@ -2,15 +2,16 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use bytesize::ByteSize;
+use stripelog_engine::Retention;
 
 use super::Global;
 use crate::{
     query::{LogRow, Query},
     table::{row, table},
-    terminal,
+    terminal, units,
 };
 
-/// List the logs, with their offsets and sizes
+/// List the logs, with their offsets, sizes and retention
 #[derive(clap::Args)]
 pub struct Args {
     /// The store's folder
@@ -26,10 +27,19 @@ impl Args {
         if self.json {
             return terminal::print_json(&logs);
         }
-        let rows = logs.iter().map(|log| row![log.name, log.start, log.end, ByteSize(log.bytes)]);
-        terminal::print(table(
-            "<>>>",
-            [row!["NAME", "START", "END", "SIZE"]].into_iter().chain(rows),
-        ))
+        let rows = logs.iter().map(|log| {
+            let Retention { age, bytes } = log.retention();
+            let limits = [age.map(units::exact), bytes.map(|bytes| ByteSize(bytes).to_string())];
+            let limits = limits.into_iter().flatten().reduce(|age, size| format!("{age}, {size}"));
+            row![
+                log.name,
+                log.start,
+                log.end,
+                ByteSize(log.bytes),
+                limits.as_deref().unwrap_or("all")
+            ]
+        });
+        let head = row!["NAME", "START", "END", "SIZE", "KEEPS"];
+        terminal::print(table("<>>><", [head].into_iter().chain(rows)))
     }
 }

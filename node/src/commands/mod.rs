@@ -3,16 +3,23 @@
 mod append;
 mod bench;
 mod delete;
+mod disk;
+mod export;
+mod find;
+mod import;
 mod init;
 mod logs;
 mod read;
+mod retain;
+mod salvage;
+mod scrub;
 mod status;
 mod trim;
 
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow};
-use clap::{Parser, Subcommand};
+use clap::{Parser, Subcommand, error::ErrorKind};
 use stripelog_engine::{Error, FolderError};
 
 use crate::{share::Access, units};
@@ -41,7 +48,14 @@ enum Command {
     Logs(logs::Args),
     Trim(trim::Args),
     Delete(delete::Args),
+    Retain(retain::Args),
     Status(status::Args),
+    Scrub(scrub::Args),
+    Disk(disk::Args),
+    Find(find::Args),
+    Salvage(salvage::Args),
+    Export(export::Args),
+    Import(import::Args),
     Bench(bench::Args),
 }
 
@@ -56,9 +70,21 @@ impl Cli {
             Command::Trim(args) => args.run(global),
             Command::Delete(args) => args.run(global),
             Command::Status(args) => args.run(global),
+            Command::Retain(args) => args.run(global),
+            Command::Scrub(args) => args.run(global),
+            Command::Disk(args) => args.run(global),
+            Command::Find(args) => args.run(),
+            Command::Salvage(args) => args.run(global),
+            Command::Export(args) => args.run(global),
+            Command::Import(args) => args.run(global),
             Command::Bench(args) => args.run(global),
         }
     }
+}
+
+/// Ends the process as a mistake in the arguments does.
+fn wrong_usage(problem: &str) -> ! {
+    clap::Error::raw(ErrorKind::ArgumentConflict, format!("{problem}\n")).exit()
 }
 
 fn memory(text: &str) -> Result<usize> {
@@ -77,7 +103,10 @@ impl Global {
     fn access(self, store: PathBuf) -> Result<Access> {
         Access::new(store, self.memory_bytes).map_err(|error| match error.downcast_ref() {
             Some(Error::Folder(FolderError::NoStore(_))) => {
-                anyhow!("{error}, or make a store with `stripelog init` or `append --create`")
+                anyhow!(
+                    "{error}, or make a store with `stripelog init` or `append --create`; if only \
+                     the folder is lost, `stripelog find` makes it again"
+                )
             }
             _ => error,
         })

@@ -1,11 +1,9 @@
-use std::{io, path::PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::error::ErrorKind;
 use indicatif::ProgressBar;
-use rustix::fs::FileType;
 
-use super::Global;
+use super::{Global, wrong_usage};
 use crate::{
     name::ExistingName,
     query::{Cursor, Part, Query, Selection},
@@ -40,17 +38,14 @@ impl Args {
     pub fn run(self, global: Global) -> Result<()> {
         let Self { store, log, from, since, until, count, follow } = self;
         if since.zip(until).is_some_and(|(since, until)| since > until) {
-            let problem = "--since is later than --until; swap them\n";
-            clap::Error::raw(ErrorKind::ArgumentConflict, problem).exit();
+            wrong_usage("--since is later than --until; swap them");
         }
         let access = global.access(store)?;
         if follow {
             shutdown::watch_output()?;
         }
         // Through a pipe, the lines may well end up on the terminal that the bar is on.
-        let is_to_file = rustix::fs::fstat(io::stdout())
-            .is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode).is_file());
-        let bar = match is_to_file && !follow {
+        let bar = match terminal::is_output_a_file() && !follow {
             true => terminal::progress("{wide_bar} offset {human_pos} of {human_len}", None),
             false => ProgressBar::hidden(),
         };

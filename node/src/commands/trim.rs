@@ -4,7 +4,7 @@ use anyhow::Result;
 use stripelog_engine::{Offset, Wait};
 
 use super::Global;
-use crate::{name::ExistingName, terminal};
+use crate::{name::ExistingName, terminal, upkeep};
 
 /// Give up a log's oldest records, for good
 #[derive(clap::Args)]
@@ -23,7 +23,7 @@ impl Args {
         let info = global.access(self.store)?.write(|store| {
             let log = self.log.open(store).wait()?;
             log.trim(Offset(self.before)).wait()?;
-            store.flush().wait()?;
+            upkeep::tidy(store)?;
             Ok(log.info().wait()?)
         })?;
         terminal::confirm(format_args!("{} now starts at offset {}.", info.name, info.start));

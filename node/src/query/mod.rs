@@ -3,19 +3,24 @@
 mod report;
 mod selection;
 
+use std::time::Duration;
+
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, to_value};
-use stripelog_engine::{Error, Folder, Store};
+use stripelog_engine::{Error, Folder, LogInfo, Retention, Store};
 
 use crate::name::ExistingName;
-pub use report::{Report, health_warning};
+use report::health_warning;
+pub use report::{RebuildRow, Report, ScrubRow, warn_of_health};
 pub use selection::{Cursor, Selection};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Query {
     /// Gives a list of [`LogRow`].
     Logs,
+    /// Gives a [`LogRow`].
+    Log(ExistingName),
     /// Gives a [`Report`].
     Status,
     /// Sends records, and gives `()`.
@@ -28,6 +33,28 @@ pub struct LogRow {
     pub start: u64,
     pub end: u64,
     pub bytes: u64,
+    retain_seconds: Option<f64>,
+    retain_bytes: Option<u64>,
+}
+
+impl From<LogInfo> for LogRow {
+    fn from(log: LogInfo) -> Self {
+        Self {
+            name: log.name,
+            start: log.start.0,
+            end: log.end.0,
+            bytes: log.bytes,
+            retain_seconds: log.retention.age.map(|age| age.as_secs_f64()),
+            retain_bytes: log.retention.bytes,
+        }
+    }
+}
+
+impl LogRow {
+    pub fn retention(&self) -> Retention {
+        let age = self.retain_seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        Retention { age, bytes: self.retain_bytes }
+    }
 }
 
 /// Whether the process that wants to know opened the store, and so saw the engine's warnings.
@@ -78,15 +105,15 @@ impl Query {
         }
         Ok(match self {
             Self::Logs => {
-                let rows = store.logs().await?.into_iter().map(|log| LogRow {
-                    name: log.name,
-                    start: log.start.0,
-                    end: log.end.0,
-                    bytes: log.bytes,
-                });
+                let rows = store.logs().await?.into_iter().map(LogRow::from);
                 to_value(rows.collect::<Vec<_>>())?
             }
-            Self::Status => to_value(Report::of(status, folder))?,
+            Self::Log(name) => to_value(LogRow::from(name.open(store).await?.info().await?))?,
+            Self::Status => {
+                // A change of disks may have edited the file since the store was opened.
+                let latest = Folder::read(folder.path());
+                to_value(Report::of(status, latest.as_ref().unwrap_or(folder)))?
+            }
             Self::Read(name, selection) => {
                 selection.clone().send(&name.open(store).await?, sink).await?;
                 Value::Null

@@ -1,10 +1,10 @@
 //! The state of a store. Its fields are the JSON of `status`.
 
 use serde::{Deserialize, Serialize};
-use stripelog_engine::{DiskPlace, DiskState, Error, Folder, Health, Status};
+use stripelog_engine::{DiskPlace, Error, Folder, Health, Status, Store, Wait};
 
 use super::Asker;
-use crate::traffic::TierTraffic;
+use crate::{advice, traffic::TierTraffic};
 
 /// What only an open store can tell is `None` for one that does not open.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -14,6 +14,11 @@ pub struct Report {
     pub next_step: Option<String>,
     pub writable: bool,
     pub provisional: bool,
+    pub full: bool,
+    pub ssd_losses: Option<usize>,
+    pub hdd_losses: Option<usize>,
+    pub rebuild: Option<RebuildRow>,
+    pub scrub: Option<ScrubRow>,
     pub id: Option<String>,
     pub wal_code: Option<String>,
     pub data_code: Option<String>,
@@ -30,8 +35,26 @@ pub struct DiskRow {
     pub path: Option<String>,
     pub tier: String,
     pub state: String,
+    pub leaving: bool,
+    pub used_bytes: Option<u64>,
     pub model: Option<String>,
     pub serial: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct RebuildRow {
+    pub done_bytes: u64,
+    pub left_bytes: u64,
+    pub starts_in_seconds: Option<u64>,
+    pub obstacle: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ScrubRow {
+    pub done_bytes: Option<u64>,
+    pub total_bytes: Option<u64>,
+    pub finished_seconds_ago: Option<u64>,
+    pub repaired_blocks: u64,
 }
 
 impl From<DiskPlace> for DiskRow {
@@ -42,21 +65,25 @@ impl From<DiskPlace> for DiskRow {
             path: place.path.map(|path| path.display().to_string()),
             tier: place.tier.to_string(),
             state: place.state.to_string(),
+            leaving: false,
+            used_bytes: None,
             model: drive.model,
             serial: drive.serial,
         }
     }
 }
 
-const RECONNECT: &str = "reconnect the missing disks, or correct their paths in stripelog.toml";
-const CHECK_ALL: &str =
-    "check the disks (dmesg, smartctl), and that stripelog.toml lists only this store's";
-
 impl Report {
     pub(super) fn of(status: Status, folder: &Folder) -> Self {
+        let disks = folder.locate(&status).into_iter().zip(&status.disks).map(|(place, disk)| {
+            DiskRow { leaving: disk.is_leaving, used_bytes: Some(disk.used_bytes), ..place.into() }
+        });
         Self {
             health: status.health.to_string(),
-            next_step: next_step(&status),
+            next_step: advice::next_step(&status, folder.path()),
+            full: status.is_full,
+            ssd_losses: Some(status.ssd_losses),
+            hdd_losses: Some(status.hdd_losses),
             writable: status.is_writable,
             provisional: status.is_provisional,
             id: Some(status.id.to_string()),
@@ -64,7 +91,19 @@ impl Report {
             data_code: Some(status.data_code.to_string()),
             used_bytes: Some(status.used_bytes),
             free_bytes: Some(status.free_bytes),
-            disks: folder.locate(&status).into_iter().map(DiskRow::from).collect(),
+            disks: disks.collect(),
+            scrub: Some(ScrubRow {
+                done_bytes: status.scrub.progress.map(|(done, _)| done),
+                total_bytes: status.scrub.progress.map(|(_, total)| total),
+                finished_seconds_ago: status.scrub.last_finished.map(|ago| ago.as_secs()),
+                repaired_blocks: status.scrub.repaired_blocks,
+            }),
+            rebuild: status.rebuild.map(|rebuild| RebuildRow {
+                done_bytes: rebuild.done_bytes,
+                left_bytes: rebuild.left_bytes,
+                starts_in_seconds: rebuild.starts_in.map(|time| time.as_secs()),
+                obstacle: rebuild.obstacle,
+            }),
             ssd: Some(TierTraffic::new(status.ssd, status.ssd.payload)),
             hdd: Some(TierTraffic::new(status.hdd, status.hdd.payload)),
             problems: status.problems,
@@ -73,37 +112,26 @@ impl Report {
 
     pub fn of_unopened(folder: &Folder, error: &Error) -> Self {
         let disks = folder.locate_by_labels();
-        let next_step = match disks.iter().any(|disk| disk.state == DiskState::Missing) {
-            true => RECONNECT,
-            false => CHECK_ALL,
-        };
         Self {
             health: Health::Damaged.to_string(),
             problems: vec![error.to_string()],
-            next_step: Some(next_step.to_owned()),
+            next_step: Some(advice::to_open(&disks, folder.path())),
             disks: disks.into_iter().map(DiskRow::from).collect(),
             ..Self::default()
         }
     }
 }
 
-fn next_step(status: &Status) -> Option<String> {
-    let any = |state| status.disks.iter().any(|disk| disk.state == state);
-    let first = match status.health {
-        Health::Ok if status.problems.is_empty() => return None,
-        Health::Ok => return Some("take the paths that are not used out of stripelog.toml".into()),
-        _ if any(DiskState::Missing) => RECONNECT,
-        _ if any(DiskState::Failed) => "check the failed disks and their cables (dmesg)",
-        _ => {
-            "check the disks named above (dmesg, smartctl), and their free space if they are files"
-        }
-    };
-    let what = if status.health == Health::Damaged { "what can still be read" } else { "the logs" };
-    Some(format!("{first}; failing that, copy {what} to a new store with `read` and `append`"))
+/// For a command that has opened the store itself.
+pub fn warn_of_health(store: &Store) -> Result<(), Error> {
+    if let Some(warning) = health_warning(&store.status().wait()?, Asker::Opener) {
+        tracing::warn!("{warning}");
+    }
+    Ok(())
 }
 
 /// One line for the commands that are not about health.
-pub fn health_warning(status: &Status, asker: Asker) -> Option<String> {
+pub(super) fn health_warning(status: &Status, asker: Asker) -> Option<String> {
     if status.is_provisional && asker == Asker::Opener {
         // The engine has said so, with the cause.
         return None;
@@ -127,8 +155,8 @@ mod tests {
         Init::new(&scratch).ssd_size(2 << 20).hdd_size(12 << 20).create().unwrap();
         let (folder, error) = (Folder::read(&scratch).unwrap(), Error::CannotOpen("why".into()));
         let next_step = || Report::of_unopened(&folder, &error).next_step.unwrap();
-        assert_eq!(next_step(), CHECK_ALL);
+        assert!(next_step().starts_with("check the disks"));
         std::fs::remove_file(scratch.path().join("disks/hdd0")).unwrap();
-        assert_eq!(next_step(), RECONNECT);
+        assert!(next_step().starts_with("reconnect"));
     }
 }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use stripelog_engine::{Entry, Error, Log, Offset, TimeRange, Timestamp};
 
 use super::{Part, Sink};
-use crate::records;
+use crate::{records, units};
 
 /// Shorter entries are gathered up to this length; longer ones are sent without a copy.
 const GATHER_BYTES: usize = 128 << 10;
@@ -67,16 +67,26 @@ impl Selection {
             min: self.since.map_or(TimeRange::ALL.min, Timestamp),
             max: self.until.map_or(TimeRange::ALL.max, Timestamp),
         };
-        let mut reader = log.read((start, end)).times(times);
-        if self.follows {
-            reader = reader.follow();
-        }
+        let follows = self.follows;
+        let read_from = |start| {
+            let reader = log.read((start, end)).times(times);
+            if follows { reader.follow() } else { reader }
+        };
+        let mut reader = read_from(start);
 
         let mut gathered = Vec::new();
         while self.cursor.count != Some(0) {
             let mut fetched = match reader.next().await {
                 Ok(None) => break,
                 Ok(entry) => entry,
+                Err(Error::Skipped { log, offsets }) => {
+                    let gap = units::offsets(&offsets);
+                    sink(Part::Warning(format!("{log:?} has no records at {gap}")), &[])?;
+                    (self.cursor.next, self.cursor.last_arrival) = (Some(offsets.end.0), None);
+                    sink(Part::Records(self.cursor), &[])?;
+                    reader = read_from(Bound::Included(offsets.end));
+                    continue;
+                }
                 Err(error) => return Err(explain(log, error).await),
             };
             while let Some(entry) = fetched {

@@ -12,6 +12,7 @@ mod server;
 mod wire;
 
 use std::{
+    collections::HashSet,
     os::unix::net::UnixListener,
     path::PathBuf,
     thread,
@@ -21,7 +22,7 @@ use std::{
 use anyhow::{Context, Result, bail};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use stripelog_engine::{Error, Folder, Store, Wait};
+use stripelog_engine::{Amendment, Error, Folder, Store, Wait};
 
 use crate::{
     query::{Asker, Part, Query, Sink},
@@ -54,22 +55,33 @@ impl Access {
 
     /// Opens the store for `work`, and closes it whatever the outcome.
     pub fn write<T>(&self, work: impl FnOnce(&Store) -> Result<T>) -> Result<T> {
+        self.hold(Role::Writer, self.take_over()?, work)
+    }
+
+    /// Changes a store that opens only for reading. Other commands wait at the door meanwhile.
+    pub fn amend(&self, amendment: Amendment) -> Result<()> {
+        let _door = self.take_over()?;
+        let _spinner = terminal::spinner("changing the store");
+        Ok(Store::amend(&self.path, amendment).wait()?)
+    }
+
+    fn take_over(&self) -> Result<Option<UnixListener>> {
         let listener = self.become_writer()?;
         if let Knock::Answered(reader) = self.reader.knock()? {
             client::take_over(reader)?;
         }
-        self.hold(Role::Writer, listener, work)
+        Ok(listener)
     }
 
     /// Gets the answer to `query`, from as many holders as it takes.
     pub fn ask<T: DeserializeOwned>(&self, mut query: Query, sink: &mut Sink<'_>) -> Result<T> {
-        let mut warned = None;
+        let mut warned = HashSet::new();
         loop {
             let asked = query.clone();
             let mut sink = |part: Part, pieces: &[&[u8]]| {
                 query.advance(&part);
                 let Part::Warning(text) = part else { return sink(part, pieces) };
-                if warned.replace(text.clone()).as_ref() != Some(&text) {
+                if warned.insert(text.clone()) {
                     tracing::warn!("{text}");
                 }
                 Ok(())
@@ -143,6 +155,8 @@ impl Access {
         options.memory_bytes = self.memory_bytes.unwrap_or(options.memory_bytes);
         let spinner = (role == Role::Writer).then(|| terminal::spinner("opening the store"));
         let store = Store::open_with(&self.path, options).wait()?;
+        // So that no command shows what is past its time. A store that cannot write keeps it.
+        let _ = store.expire().wait();
         drop(spinner);
         shutdown::guard(Some(store.clone()));
         let server = listener.map(|it| Server::start(it, role, store.clone(), self.folder.clone()));

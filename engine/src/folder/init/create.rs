@@ -1,26 +1,29 @@
 //! Carries out a plan. The settings file comes last, so that a store is whole or is not there.
 
 use std::{
-    fs::{self, File, Permissions},
+    fs::{self, File},
     io::{self, ErrorKind, Write},
-    os::unix::fs::{MetadataExt, PermissionsExt},
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     thread,
 };
 
 use stripelog_disk::{
     StoreId, Tier,
-    real::{Backend, Content, DiskFile, Runtime},
+    real::{Backend, DiskFile, Runtime},
 };
-use stripelog_ec::block::BLOCK_BYTES;
 
 use super::{
-    DEFAULT_DRAFT, DRAFT, Init, Plan, paths,
+    DEFAULT_DRAFT, DRAFT, Init, Plan,
     survey::{Candidate, survey},
 };
 use crate::{
     Layout, Result,
-    folder::{FolderError, SETTINGS_FILE, settings},
+    folder::{
+        FolderError, SETTINGS_FILE, fitness,
+        paths::{self, sync_parent},
+        settings,
+    },
     store,
 };
 
@@ -46,7 +49,7 @@ pub(super) fn create(init: &Init) -> Result<Plan> {
     }
     sync_parent(&draft_path)?;
 
-    make_private(&survey.disks)?;
+    survey.disks.iter().flat_map(|disk| &disk.file).try_for_each(fitness::make_private)?;
     let disks = survey.disks.into_iter().map(|disk| made.disk(disk, survey.has_leftovers));
     let disks = disks.collect::<Result<Vec<_>>>()?;
     write_rings(&disks, &plan.layout)?;
@@ -54,8 +57,9 @@ pub(super) fn create(init: &Init) -> Result<Plan> {
 
     remove_other_drafts(&folder, &draft_path)?;
     let settings_path = folder.join(SETTINGS_FILE);
+    let entries: Vec<_> = plan.disks.iter().map(|it| (it.tier, &*it.listed_as, None)).collect();
     draft
-        .write_all(settings::render(id, &plan.disks).as_bytes())
+        .write_all(settings::render(id, init.is_testing(), &entries).as_bytes())
         .and_then(|()| draft.sync_all())
         .and_then(|()| fs::rename(&draft_path, &settings_path))
         .map_err(FolderError::io("write", &settings_path))?;
@@ -105,9 +109,7 @@ impl Made {
     fn disk(&mut self, disk: Candidate, replaces_leftover: bool) -> Result<(Tier, DiskFile)> {
         let Candidate { tier, path, bytes, file, content, .. } = disk;
         if let Some(file) = file {
-            if content != Content::Blank {
-                file.wipe_signatures().map_err(FolderError::io("wipe", &path))?;
-            }
+            fitness::wipe(&file, content)?;
             return Ok((tier, file));
         }
         if replaces_leftover && path.exists() {
@@ -128,15 +130,6 @@ impl Drop for Made {
     }
 }
 
-/// Gives existing files the mode of new ones. A device's mode is the system's to set.
-fn make_private(disks: &[Candidate]) -> Result<(), FolderError> {
-    let files = disks.iter().filter_map(|disk| disk.file.as_ref()).filter(|file| file.is_file());
-    files.map(DiskFile::path).try_for_each(|path| {
-        fs::set_permissions(path, Permissions::from_mode(0o600))
-            .map_err(FolderError::io("set the mode of", path))
-    })
-}
-
 /// A draft that outlived this attempt would pass its disks off as leftovers if the settings were
 /// ever lost, so it must be gone for good before the store exists.
 fn remove_other_drafts(folder: &Path, own: &Path) -> Result<(), FolderError> {
@@ -148,22 +141,14 @@ fn remove_other_drafts(folder: &Path, own: &Path) -> Result<(), FolderError> {
     Ok(())
 }
 
-fn sync_parent(path: &Path) -> Result<(), FolderError> {
-    let folder = path.parent().unwrap_or(path);
-    File::open(folder).and_then(|folder| folder.sync_all()).map_err(FolderError::io("sync", folder))
-}
-
 /// Writes the rings that commits will wait for, on all files at once.
 fn write_rings(disks: &[(Tier, DiskFile)], layout: &Layout) -> Result<(), FolderError> {
     let has_ssds = disks.iter().any(|(tier, _)| *tier == Tier::Ssd);
     let wal_tier = if has_ssds { Tier::Ssd } else { Tier::Hdd };
-    let ring = layout.ring_range(wal_tier);
-    let blocks = ring.start / BLOCK_BYTES as u64..ring.end / BLOCK_BYTES as u64;
     let files = disks.iter().filter(|(tier, file)| *tier == wal_tier && file.is_file());
     thread::scope(|scope| {
         let writers = files.map(|(_, file)| {
-            let write =
-                || file.write_zeros(blocks.clone()).map_err(FolderError::io("write", file.path()));
+            let write = move || fitness::write_ring(file, wal_tier, layout);
             thread::Builder::new().spawn_scoped(scope, write).map_err(FolderError::starting)
         });
         let writers = writers.collect::<Result<Vec<_>, _>>()?;

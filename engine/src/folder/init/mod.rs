@@ -1,7 +1,6 @@
 //! Makes a store: checks everything, and only then writes.
 
 mod create;
-mod paths;
 mod plan;
 mod survey;
 
@@ -134,11 +133,11 @@ impl Init {
         self.ssds.is_empty() && self.hdds.is_empty()
     }
 
+    fn is_testing(&self) -> bool {
+        self.testing || self.is_default()
+    }
+
     fn size(&self, tier: Tier) -> Option<u64> {
         if tier == Tier::Ssd { self.ssd_bytes } else { self.hdd_bytes }
     }
-}
-
-fn unfit<T>(problem: String) -> Result<T> {
-    Err(FolderError::Unfit(problem).into())
 }

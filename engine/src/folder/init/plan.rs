@@ -3,14 +3,16 @@
 use std::{collections::BTreeMap, path::PathBuf};
 
 use bytesize::ByteSize;
-use stripelog_disk::{Tier, real::Content};
+use stripelog_disk::Tier;
 
 use super::{
-    Init, paths,
+    Init,
     survey::{Candidate, Survey},
-    unfit,
 };
-use crate::{Error, Layout, Result};
+use crate::{
+    Error, Layout, Result,
+    folder::{fitness, paths},
+};
 
 /// What [`Init`] makes.
 #[derive(Clone, Debug)]
@@ -64,7 +66,8 @@ impl Plan {
         };
         let capacity_bytes = layout.capacity(&sizes)?;
 
-        let mut notes = shared_fates(init, &survey.disks)?;
+        let fates = survey.disks.iter().map(|disk| (disk.path.as_path(), &disk.probe));
+        let mut notes = fitness::check_fates(fates, init.is_testing())?;
         notes.extend(overfilled_file_systems(&survey.disks)?);
         notes.extend(survey.disks.iter().flat_map(|disk| remarks(init, disk)));
         if !has_ssds {
@@ -90,39 +93,6 @@ impl Plan {
     }
 }
 
-/// The codes count on disks that outlast a power cut and fail one at a time.
-fn shared_fates(init: &Init, disks: &[Candidate]) -> Result<Vec<String>> {
-    let is_allowed = init.testing || init.is_default();
-    let mut notes = Vec::new();
-    if let Some(disk) = disks.iter().find(|disk| disk.probe.is_in_memory()) {
-        let problem = format!("{} lives in memory, so a power cut loses it", disk.path.display());
-        if !is_allowed {
-            return unfit(format!("{problem}; name a real disk, or allow it with --testing"));
-        }
-        notes.push(problem);
-    }
-    let mut by_drive = BTreeMap::<_, Vec<_>>::new();
-    for disk in disks {
-        for drive in &disk.probe.drives {
-            by_drive.entry(drive).or_default().push(disk.path.display());
-        }
-    }
-    for (drive, sharers) in by_drive {
-        let [first, second, ..] = &sharers[..] else { continue };
-        if !is_allowed {
-            return unfit(format!(
-                "{first} and {second} share one device, {drive}, and would fail together; name \
-                 one disk for each device, or allow it with --testing"
-            ));
-        }
-        notes.push(format!(
-            "{} of these disks share one device, {drive}: if it fails, they are all lost",
-            sharers.len()
-        ));
-    }
-    Ok(notes)
-}
-
 fn overfilled_file_systems(disks: &[Candidate]) -> Result<Vec<String>> {
     let mut by_drives = BTreeMap::new();
     for disk in disks.iter().filter(|disk| disk.file.is_none()) {
@@ -143,12 +113,8 @@ fn overfilled_file_systems(disks: &[Candidate]) -> Result<Vec<String>> {
 }
 
 fn remarks(init: &Init, disk: &Candidate) -> impl Iterator<Item = String> {
-    let name = disk.path.display();
     let keeps_size = init.size(disk.tier).is_some_and(|bytes| bytes != disk.bytes);
-    let remarks = [
-        (disk.content != Content::Blank)
-            .then(|| format!("wiping {name} destroys {}", disk.content)),
-        keeps_size.then(|| format!("{name} exists, and keeps its {}", ByteSize(disk.bytes))),
-    ];
-    remarks.into_iter().flatten()
+    let size = keeps_size
+        .then(|| format!("{} exists, and keeps its {}", disk.path.display(), ByteSize(disk.bytes)));
+    disk.note.clone().into_iter().chain(size)
 }

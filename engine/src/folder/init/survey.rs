@@ -8,10 +8,10 @@ use stripelog_disk::{
     real::{Content, DiskFile, Probe},
 };
 
-use super::{DEFAULT_DRAFT, Init, paths, unfit};
+use super::{DEFAULT_DRAFT, Init};
 use crate::{
     Result,
-    folder::{FolderError, SETTINGS_FILE},
+    folder::{FolderError, fitness, paths, unfit},
 };
 
 const DEFAULT_DISKS: u64 = 6;
@@ -36,6 +36,8 @@ pub(super) struct Candidate {
     /// `None` for a file that is to be made.
     pub file: Option<DiskFile>,
     pub content: Content,
+    /// On what wiping it destroys.
+    pub note: Option<String>,
 }
 
 pub(super) fn survey(init: &Init) -> Result<Survey> {
@@ -121,24 +123,23 @@ impl Survey {
                 }
             });
         }
-        let settings = self.folder.join(SETTINGS_FILE);
-        if path.to_string_lossy().starts_with(&*settings.to_string_lossy()) {
-            return unfit(format!("{name} is kept for the store's settings; choose another name"));
-        }
+        fitness::check_name(&self.folder, &path)?;
         if !exists {
             let bytes = self.new_file_bytes(init, tier, &path, size)?;
-            return Ok(Candidate { tier, path, bytes, probe, file: None, content: Content::Blank });
+            return Ok(Candidate {
+                tier,
+                path,
+                bytes,
+                probe,
+                file: None,
+                content: Content::Blank,
+                note: None,
+            });
         }
         let file = DiskFile::open(&path)?;
         let content = Content::of(&path)?;
-        if content != Content::Blank && !init.wipe {
-            let keep = match content {
-                Content::Stripelog(_) => format!("to keep it, list it in its {SETTINGS_FILE}"),
-                _ => "choose another disk".to_owned(),
-            };
-            return unfit(format!("{name} holds {content}; {keep}, or destroy that with --wipe"));
-        }
-        Ok(Candidate { tier, path, bytes: file.bytes(), probe, file: Some(file), content })
+        let note = fitness::check_content(&path, content, init.wipe)?;
+        Ok(Candidate { tier, path, bytes: file.bytes(), probe, file: Some(file), content, note })
     }
 
     fn new_file_bytes(

@@ -1,17 +1,14 @@
 //! Paths that need not exist yet, and how the settings file spells them.
 
 use std::{
-    fs,
+    fs::{self, File},
     path::{Component, Path, PathBuf},
 };
 
 use stripelog_disk::real::Probe;
 
-use super::unfit;
-use crate::{
-    Result,
-    folder::{FolderError, absolute},
-};
+use super::{FolderError, absolute, unfit};
+use crate::Result;
 
 const STABLE_NAMES: &str = "/dev/disk/by-id";
 
@@ -67,4 +64,9 @@ pub(super) fn free_bytes(path: &Path) -> Result<u64> {
     let space = rustix::fs::statvfs(nearest_existing(path))
         .map_err(|errno| FolderError::io("measure the free space for", path)(errno.into()))?;
     Ok(space.f_bavail.saturating_mul(space.f_frsize))
+}
+
+pub(super) fn sync_parent(path: &Path) -> Result<(), FolderError> {
+    let folder = path.parent().unwrap_or(path);
+    File::open(folder).and_then(|folder| folder.sync_all()).map_err(FolderError::io("sync", folder))
 }

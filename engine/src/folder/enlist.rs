@@ -1,0 +1,208 @@
+//! Keeps a folder in step with a change of disks: checks and lists a new disk before the engine
+//! labels it, and unlists an old one after it has left.
+
+use std::path::{Path, PathBuf};
+
+use stripelog_disk::{
+    DiskId, Tier,
+    real::{Content, DiskFile, Probe},
+};
+
+use super::{Folder, fitness, lists, paths, unfit};
+use crate::{DiskState, Layout, Result, Status};
+
+/// A device or file that is to join a store, in [`Folder::enlist`].
+#[derive(Clone, Debug)]
+#[must_use = "nothing is checked until it is enlisted"]
+pub struct NewDisk {
+    tier: Tier,
+    path: PathBuf,
+    replaces: Option<DiskId>,
+    wipe: bool,
+    testing: bool,
+}
+
+impl NewDisk {
+    /// The device or file at `path`, which must exist.
+    pub fn new(tier: Tier, path: impl Into<PathBuf>) -> Self {
+        Self { tier, path: path.into(), replaces: None, wipe: false, testing: false }
+    }
+
+    /// Names the disk that it takes over from, with which it may share a drive.
+    pub fn replaces(self, old: impl Into<Option<DiskId>>) -> Self {
+        Self { replaces: old.into(), ..self }
+    }
+
+    /// Takes it even if it holds other data, **and destroys that**.
+    pub fn wipe(self, wipe: bool) -> Self {
+        Self { wipe, ..self }
+    }
+
+    /// Takes it even if it shares a drive or lives in memory, as a testing store always does.
+    pub fn testing(self, testing: bool) -> Self {
+        Self { testing, ..self }
+    }
+}
+
+/// A disk that is checked, listed and unlocked, and is not part of the store yet.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Enlisted {
+    /// Its name in a [`DiskChange`](crate::DiskChange).
+    pub name: String,
+    /// What the user should know, each in a sentence.
+    pub notes: Vec<String>,
+    /// The folder, if it did not list the disk before.
+    added_to: Option<PathBuf>,
+}
+
+impl Enlisted {
+    /// Unlists the disk again, after the store has refused it.
+    pub fn withdraw(self) -> Result<()> {
+        let Some(folder) = self.added_to else { return Ok(()) };
+        lists::edit(&folder, |lists| lists.remove(Path::new(&self.name)))
+    }
+}
+
+impl Folder {
+    /// Makes the checks of [`Init`](super::Init) on a disk for the store that has `status`, lists it
+    /// in `stripelog.toml`, and readies it for [`Store::change_disks`](crate::Store::change_disks).
+    /// If a check fails, nothing has changed. It blocks.
+    pub fn enlist(&self, new: &NewDisk, status: &Status) -> Result<Enlisted> {
+        let path = paths::resolve_parent(&new.path)?;
+        let name = path.display();
+        if !path.exists() {
+            return unfit(format!(
+                "{name} does not exist; check the name of the device (lsblk), or make a file of \
+                 the size wanted (truncate -s SIZE)"
+            ));
+        }
+        if let Some(id) = self.disk_at(&path, status) {
+            return unfit(format!("{name} is disk {id} of this store already; name another disk"));
+        }
+        fitness::check_name(&paths::resolve(&self.path)?, &path)?;
+        let (probe, file) = (Probe::of(&path)?, DiskFile::open(&path)?);
+        let content = Content::of(&path)?;
+        // A disk that has left, or one whose joining was cut short, holds nothing of value. But a
+        // provisional store may not know of its latest disks.
+        let is_spent = number_on(content, status).is_some_and(|id| !has_disk(status, id))
+            && !status.is_provisional;
+        let mut notes = Vec::new();
+        if !is_spent {
+            notes.extend(fitness::check_content(&path, content, new.wipe)?);
+        }
+        notes.extend(self.check_fates(new, &path, &probe, status)?);
+
+        let listed_as = paths::listing(&paths::resolve(&self.path)?, &path, &probe)?;
+        // Numbered first, since a longer list would hide which path was whose.
+        self.relist(status)?;
+        let (name, added_to) = match Self::read(&self.path)?.listing_of(&probe) {
+            Some(listed) => (listed.to_owned(), None),
+            None => {
+                lists::edit(&self.path, |lists| lists.add(new.tier, &listed_as, None))?;
+                (self.path.join(listed_as), Some(self.path.clone()))
+            }
+        };
+        let enlisted = Enlisted { name: name.display().to_string(), notes, added_to };
+        match prepare(&file, new.tier, content) {
+            Ok(()) => Ok(enlisted),
+            Err(error) => enlisted.withdraw().and(Err(error)),
+        }
+    }
+
+    /// Notes in `stripelog.toml` which disk is where, and unlists those that have left the store
+    /// that has `status`. It blocks.
+    pub fn relist(&self, status: &Status) -> Result<()> {
+        let folder = Self::read(&self.path)?;
+        let places = folder.locate(status);
+        lists::edit(&self.path, |lists| {
+            for (_, path) in &folder.disks {
+                let place = places.iter().find(|place| place.path.as_ref() == Some(path));
+                match (place, folder.numbers.get(path)) {
+                    (Some(place), _) => lists.number(path, place.id),
+                    // A provisional store may not know of its latest disks.
+                    (None, Some(&id)) if !has_disk(status, id) && !status.is_provisional => {
+                        lists.remove(path);
+                    }
+                    (None, _) => {}
+                }
+            }
+        })
+    }
+
+    /// The disk that the store is using at `path`, by whatever name.
+    pub fn disk_at(&self, path: &Path, status: &Status) -> Option<DiskId> {
+        let identity = Probe::of(path).ok()?.identity;
+        present(status).find(|(_, _, probe)| probe.identity == identity).map(|(id, ..)| id)
+    }
+
+    /// The disk that a user means by `path`: the one in use there, the one whose label is there,
+    /// even if it has left, or else the missing one that was looked for there. It blocks.
+    pub fn disk_meant_by(&self, path: &Path, status: &Status) -> Option<DiskId> {
+        let looked_for = || {
+            let wanted = paths::resolve(path).ok()?;
+            let is_it = |listed: &Path| paths::resolve(listed).is_ok_and(|it| it == wanted);
+            let places = self.locate(status);
+            Some(places.iter().find(|place| place.path.as_deref().is_some_and(is_it))?.id)
+        };
+        self.disk_at(path, status)
+            .or_else(|| number_on(Content::of(path).ok()?, status))
+            .or_else(looked_for)
+    }
+
+    /// The listed path that leads to a disk.
+    fn listing_of(&self, disk: &Probe) -> Option<&Path> {
+        let mut paths = self.disks.iter().map(|(_, path)| path.as_path());
+        paths.find(|path| Probe::of(path).is_ok_and(|it| it.identity == disk.identity))
+    }
+
+    fn check_fates(
+        &self,
+        new: &NewDisk,
+        path: &Path,
+        probe: &Probe,
+        status: &Status,
+    ) -> Result<Vec<String>> {
+        // What the other disks share among themselves was allowed when they joined.
+        let sharers: Vec<_> = present(status)
+            .filter(|(id, _, other)| {
+                Some(*id) != new.replaces && probe.shared_drive(other).is_some()
+            })
+            .collect();
+        let sharers = sharers.iter().map(|(_, path, probe)| (*path, probe));
+        let notes = fitness::check_fates(
+            [(path, probe)].into_iter().chain(sharers),
+            new.testing || self.is_testing,
+        )?;
+        Ok(if self.is_testing { Vec::new() } else { notes })
+    }
+}
+
+fn has_disk(status: &Status, id: DiskId) -> bool {
+    status.disks.iter().any(|disk| disk.id == id)
+}
+
+/// The number on a label of this store.
+fn number_on(content: Content, status: &Status) -> Option<DiskId> {
+    let Content::Stripelog(Ok(label)) = content else { return None };
+    (label.store == status.id).then_some(label.disk)
+}
+
+fn present(status: &Status) -> impl Iterator<Item = (DiskId, &Path, Probe)> {
+    status.disks.iter().filter_map(|disk| {
+        let path = Path::new(disk.name.as_ref()?);
+        // The path of a disk that has failed may lead to its replacement by now.
+        let has_gone = disk.state == DiskState::Failed
+            && Content::of(path).is_ok_and(|it| number_on(it, status) != Some(disk.id));
+        Some((disk.id, path, Probe::of(path).ok().filter(|_| !has_gone)?))
+    })
+}
+
+fn prepare(file: &DiskFile, tier: Tier, content: Content) -> Result<()> {
+    fitness::make_private(file)?;
+    fitness::wipe(file, content)?;
+    if tier == Tier::Ssd {
+        fitness::write_ring(file, tier, &Layout::for_disks(&[(tier, file.bytes())]))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,85 @@
+//! What an operator should do about a store, with the commands to type.
+
+use std::path::Path;
+
+use stripelog_engine::{DiskPlace, DiskState, Health, Status};
+
+/// A command line in backquotes, with the store's folder as a shell needs it.
+pub fn command(name: &str, store: &Path, rest: &str) -> String {
+    let store = store.to_string_lossy();
+    let is_plain = store.chars().all(|c| c.is_ascii_alphanumeric() || "/._-+:@".contains(c));
+    let store = if is_plain { store.into() } else { format!("'{}'", store.replace('\'', r"'\''")) };
+    format!("`{}`", format!("stripelog {name} {store} {rest}").trim_end())
+}
+
+fn reconnect(store: &Path) -> String {
+    let find = command("find", store, "");
+    format!("reconnect the missing disks, or look for them at other paths with {find}")
+}
+
+/// The most pressing thing, if anything is wrong.
+pub fn next_step(status: &Status, store: &Path) -> Option<String> {
+    let staying = |state| status.disks.iter().filter(move |it| it.state == state && !it.is_leaving);
+    let any = |state| staying(state).next().is_some();
+    let replace = |state| {
+        let commands =
+            staying(state).map(|disk| command("disk replace", store, &format!("{} NEW", disk.id)));
+        commands.collect::<Vec<_>>().join(" and ")
+    };
+    let add = command("disk add", store, "--hdd NEW");
+    let is_blocked = status.rebuild.as_ref().is_some_and(|rebuild| rebuild.obstacle.is_some());
+    let leaving = status.disks.iter().find(|disk| disk.is_leaving);
+
+    Some(if status.health == Health::Damaged {
+        let salvage = format!("{} lists what is lost", command("salvage", store, ""));
+        if any(DiskState::Missing) {
+            format!("{}; failing that, {salvage}", reconnect(store))
+        } else if any(DiskState::Failed) {
+            format!("check the failed disks and their cables (dmesg); failing that, {salvage}")
+        } else {
+            salvage
+        }
+    } else if any(DiskState::Missing) {
+        format!("{}; failing that, {}", reconnect(store), replace(DiskState::Missing))
+    } else if let Some(state) = [DiskState::Failed, DiskState::Slow].into_iter().find(|&it| any(it))
+    {
+        format!("check the {state} disks (dmesg, smartctl); if they stay so, {}", replace(state))
+    } else if status.is_full {
+        let retain = command("retain", store, "LOG --age TIME");
+        format!("make room with `trim`, `delete` or {retain}, or with {add}; for files, check `df`")
+    } else if is_blocked {
+        format!("give the rebuild room, with {add} or by deleting logs")
+    } else if let Some(disk) = leaving {
+        let remove = command("disk remove", store, &disk.id.to_string());
+        format!("{remove} finishes moving the data off disk {}", disk.id)
+    } else if status.health != Health::Ok {
+        format!("{} checks every block and restores the parity", command("scrub", store, ""))
+    } else if !status.problems.is_empty() {
+        "take the paths that are not used out of stripelog.toml".to_owned()
+    } else {
+        return None;
+    })
+}
+
+/// For a store that does not open.
+pub fn to_open(disks: &[DiskPlace], store: &Path) -> String {
+    match disks.iter().any(|disk| disk.state == DiskState::Missing) {
+        true => reconnect(store),
+        false => {
+            "check the disks (dmesg, smartctl), and that stripelog.toml lists only this store's"
+                .to_owned()
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_command_can_be_pasted_into_a_shell() {
+        assert_eq!(command("scrub", Path::new("/a/b"), ""), "`stripelog scrub /a/b`");
+        let quoted = r"`stripelog salvage '/it'\''s here' --yes`";
+        assert_eq!(command("salvage", Path::new("/it's here"), "--yes"), quoted);
+    }
+}
