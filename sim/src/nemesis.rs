@@ -61,6 +61,7 @@ pub(crate) struct Nemesis {
     is_restless: bool,
     /// Whether a file system has been full under the present process.
     is_cramped: bool,
+    has_relented: bool,
 }
 
 impl Nemesis {
@@ -86,6 +87,7 @@ impl Nemesis {
             favourites,
             is_restless: false,
             is_cramped: false,
+            has_relented: false,
         }
     }
 
@@ -257,7 +259,7 @@ impl Nemesis {
             let shared = self.rng.choice(&tears).filter(|_| self.rng.bool());
             self.machine.cut_power(|| *shared.or(self.rng.choice(&tears)).expect("not empty"));
         }
-        for (index, victim) in self.victims.iter().enumerate() {
+        for (index, victim) in self.victims.iter().enumerate().filter(|_| !self.has_relented) {
             // Else one long fault would cover all the short lives that follow.
             if self.rng.bool() || self.favourites.contains(&index) {
                 victim.disk.heal();
@@ -267,6 +269,7 @@ impl Nemesis {
 
     /// Ends all faults of disks, and deals no more.
     pub fn relent(&mut self) {
+        self.has_relented = true;
         self.plan.faults.retain(|fault| matches!(fault, Fault::PowerCut | Fault::ProcessCrash));
         self.victims.iter().for_each(|victim| victim.disk.heal());
     }

@@ -54,10 +54,24 @@ impl Aim {
     }
 }
 
-pub(super) struct Edit<'a> {
+/// What the edits of one batch share.
+pub(super) struct Round {
+    /// The memory that is left.
+    pub budget: Cell<usize>,
+    /// Each piece may be replaced only once, though folding can make several offsets lead to it.
+    taken: RefCell<BTreeSet<(LogId, Offset, u32)>>,
+}
+
+impl Round {
+    pub fn new(budget: usize) -> Self {
+        Self { budget: budget.into(), taken: RefCell::default() }
+    }
+}
+
+struct Edit<'a> {
     site: &'a Site,
     aim: &'a Aim,
-    /// The memory left for the whole batch.
+
     budget: &'a Cell<usize>,
     released: Offset,
     /// Entries that end at or before this are about to be reclaimed.
@@ -73,7 +87,7 @@ pub(super) struct Edit<'a> {
 pub(super) async fn edit(
     site: &Site,
     aim: &Aim,
-    budget: &Cell<usize>,
+    round: &Round,
     id: LogId,
     offset: Offset,
 ) -> (Option<Rewrite>, bool) {
@@ -84,10 +98,13 @@ pub(super) async fn edit(
         else {
             return (None, false);
         };
+        if !round.taken.borrow_mut().insert((id, old.end(), old.height)) {
+            return (None, false);
+        }
         let edit = Edit {
             site,
             aim,
-            budget,
+            budget: &round.budget,
             released: log.index.released(),
             unneeded_to: log.unneeded_to(),
             longest_span: log.retention.age_millis.map_or(u64::MAX, |age| age / 8),

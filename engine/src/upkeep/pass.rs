@@ -1,6 +1,6 @@
 //! Takes the cleaner over many logs, a batch of bounded memory at a time.
 
-use std::{cell::Cell, collections::VecDeque, pin::pin};
+use std::{collections::VecDeque, pin::pin};
 
 use futures_channel::oneshot;
 use futures_lite::future::yield_now;
@@ -11,7 +11,7 @@ use futures_util::{
 
 use super::{
     Site,
-    edit::{Aim, edit},
+    edit::{Aim, Round, edit},
 };
 use crate::{
     checkpoint::{Applied, Batch, Rewrite},
@@ -45,14 +45,14 @@ pub(super) async fn pass(
     let mut fresh = pin!(stream::iter(logs).then(concerned).flatten().fuse());
     let (mut outcome, mut again) = (Outcome::default(), VecDeque::new());
     while may_go_on(&outcome) {
-        let budget = &Cell::new(site.options.upkeep_bytes());
+        let round @ Round { budget, .. } = &Round::new(site.options.upkeep_bytes());
         let (mut rewrites, mut cut_short) = (Vec::new(), Vec::new());
         let mut edits = FuturesUnordered::new();
         loop {
             while edits.len() < EDITS_AT_ONCE && budget.get() > 0 {
                 let next = if again.is_empty() { fresh.next().await } else { again.pop_front() };
                 let Some((id, offset)) = next else { break };
-                edits.push(async move { (id, offset, edit(site, aim, budget, id, offset).await) });
+                edits.push(async move { (id, offset, edit(site, aim, round, id, offset).await) });
             }
             let Some((id, offset, (rewrite, is_cut_short))) = edits.next().await else { break };
             if is_cut_short {
