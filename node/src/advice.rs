@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use stripelog_engine::{DiskPlace, DiskState, Health, Status};
+use stripelog_engine::{DiskPlace, DiskState, Health, Status, Tier};
 
 /// A command line in backquotes, with the store's folder as a shell needs it.
 pub fn command(name: &str, store: &Path, rest: &str) -> String {
@@ -28,6 +28,9 @@ pub fn next_step(status: &Status, store: &Path) -> Option<String> {
     };
     let add = command("disk add", store, "--hdd NEW");
     let is_blocked = status.rebuild.as_ref().is_some_and(|rebuild| rebuild.obstacle.is_some());
+    // After a rebuild or a salvage, there is nothing to reconnect them for.
+    let are_missing_empty =
+        staying(DiskState::Missing).all(|disk| disk.tier == Tier::Hdd && disk.used_bytes == 0);
     let leaving = status.disks.iter().find(|disk| disk.is_leaving);
 
     Some(if status.health == Health::Damaged {
@@ -39,6 +42,10 @@ pub fn next_step(status: &Status, store: &Path) -> Option<String> {
         } else {
             salvage
         }
+    } else if let Some(disk) = staying(DiskState::Missing).next().filter(|_| are_missing_empty) {
+        let remove = command("disk remove", store, &disk.id.to_string());
+        let replace = replace(DiskState::Missing);
+        format!("no data is on the missing disks; {replace}, or do without, as in {remove}")
     } else if any(DiskState::Missing) {
         format!("{}; failing that, {}", reconnect(store), replace(DiskState::Missing))
     } else if let Some(state) = [DiskState::Failed, DiskState::Slow].into_iter().find(|&it| any(it))

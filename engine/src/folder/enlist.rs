@@ -52,15 +52,13 @@ pub struct Enlisted {
     pub name: String,
     /// What the user should know, each in a sentence.
     pub notes: Vec<String>,
-    /// The folder, if it did not list the disk before.
-    added_to: Option<PathBuf>,
+    settings: lists::Snapshot,
 }
 
 impl Enlisted {
-    /// Unlists the disk again, after the store has refused it.
+    /// Puts `stripelog.toml` back as it was, after the store has refused the disk.
     pub fn withdraw(self) -> Result<()> {
-        let Some(folder) = self.added_to else { return Ok(()) };
-        lists::edit(&folder, |lists| lists.remove(Path::new(&self.name)))
+        self.settings.restore()
     }
 }
 
@@ -94,19 +92,20 @@ impl Folder {
         notes.extend(self.check_fates(new, &path, &probe, status)?);
 
         let listed_as = paths::listing(&paths::resolve(&self.path)?, &path, &probe)?;
-        // Numbered first, since a longer list would hide which path was whose.
-        self.relist(status)?;
-        let (name, added_to) = match Self::read(&self.path)?.listing_of(&probe) {
-            Some(listed) => (listed.to_owned(), None),
-            None => {
+        let settings = lists::Snapshot::of(&self.path)?;
+        let list_and_prepare = || {
+            // Numbered first, since a longer list would hide which path was whose.
+            self.relist(status)?;
+            let listed = Self::read(&self.path)?.listing_of(&probe).map(Path::to_owned);
+            if listed.is_none() {
                 lists::edit(&self.path, |lists| lists.add(new.tier, &listed_as, None))?;
-                (self.path.join(listed_as), Some(self.path.clone()))
             }
+            prepare(&file, new.tier, content)?;
+            Ok(listed.unwrap_or_else(|| self.path.join(&listed_as)).display().to_string())
         };
-        let enlisted = Enlisted { name: name.display().to_string(), notes, added_to };
-        match prepare(&file, new.tier, content) {
-            Ok(()) => Ok(enlisted),
-            Err(error) => enlisted.withdraw().and(Err(error)),
+        match list_and_prepare() {
+            Ok(name) => Ok(Enlisted { name, notes, settings }),
+            Err(error) => settings.restore().and(Err(error)),
         }
     }
 

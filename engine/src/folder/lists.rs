@@ -18,11 +18,30 @@ pub(super) struct Lists<'a> {
     document: DocumentMut,
 }
 
+/// The file as it was at one time.
+#[derive(Debug)]
+pub(super) struct Snapshot {
+    path: PathBuf,
+    text: String,
+}
+
+impl Snapshot {
+    pub fn of(folder: &Path) -> Result<Self> {
+        // The file may be a link into a folder of configuration.
+        let path = paths::resolve(&folder.join(SETTINGS_FILE))?;
+        let text = fs::read_to_string(&path).map_err(FolderError::io("read", &path))?;
+        Ok(Self { path, text })
+    }
+
+    pub fn restore(self) -> Result<()> {
+        let is_same = fs::read_to_string(&self.path).is_ok_and(|text| text == self.text);
+        if is_same { Ok(()) } else { save(&self.path, &self.text) }
+    }
+}
+
 /// Replaces the file at one stroke, unless `change` leaves it as it is.
 pub(super) fn edit(folder: &Path, change: impl FnOnce(&mut Lists<'_>)) -> Result<()> {
-    // The file may be a link into a folder of configuration.
-    let path = paths::resolve(&folder.join(SETTINGS_FILE))?;
-    let text = fs::read_to_string(&path).map_err(FolderError::io("read", &path))?;
+    let Snapshot { path, text } = Snapshot::of(folder)?;
     let document = text.parse::<DocumentMut>().map_err(|error| FolderError::Settings {
         path: path.clone(),
         problem: format!("{}; correct the file", error.message()),

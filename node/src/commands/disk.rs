@@ -2,7 +2,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
 use stripelog_engine::{
-    Amendment, DiskChange, DiskId, Enlisted, Error, Folder, NewDisk, Status, Store, Tier, Wait,
+    Amendment, DiskChange, DiskId, Enlisted, Error, Folder, Health, NewDisk, Status, Store, Tier,
+    Wait,
 };
 
 use super::Global;
@@ -117,14 +118,18 @@ impl Request {
             let old = old.transpose()?;
             match self.prepare(old, folder, &status)? {
                 // Only a closed store can be changed without its quorum.
-                Some(prepared) if status.is_provisional => return Ok((old, Some(prepared))),
-                Some(prepared) => prepared.apply(|it| Ok(store.change_disks(it).wait()?))?,
+                Some(prepared) if status.is_provisional => {
+                    return Ok((old, Some((prepared, status))));
+                }
+                Some(prepared) => {
+                    prepared.apply(folder, &status, |it| Ok(store.change_disks(it).wait()?))?
+                }
                 None => {}
             }
             self.finish(store, folder, old).map(|()| (old, None))
         })?;
-        let Some(prepared) = deferred else { return Ok(()) };
-        prepared.apply(|change| access.amend(Amendment::Disks(change)))?;
+        let Some((prepared, status)) = deferred else { return Ok(()) };
+        prepared.apply(folder, &status, |change| access.amend(Amendment::Disks(change)))?;
         access.write(|store| self.finish(store, folder, old))
     }
 
@@ -151,10 +156,8 @@ impl Request {
     ) -> Result<Option<Prepared>> {
         let old_disk = status.disks.iter().find(|disk| Some(disk.id) == old);
         let Some(path) = &self.new else {
-            let disk = old_disk.with_context(|| self.no_such_disk())?;
-            // Its path can be told only while it is there.
-            folder.relist(status)?;
-            return Ok(Some(Prepared { change: DiskChange::Remove(disk.id), enlisted: None }));
+            let change = old_disk.map(|disk| DiskChange::Remove(disk.id));
+            return Ok(change.map(|change| Prepared { change, enlisted: None }));
         };
         if let Some(joined) = folder.disk_at(path, status) {
             let is_resumed = match (old, old_disk) {
@@ -201,14 +204,26 @@ impl Request {
         let next_step = advice::next_step(&status, &self.store);
         let next_step = next_step.map(|step| format!("\nNext step: {step}")).unwrap_or_default();
         rebuilt.map_err(|error| anyhow!("the rebuild is not finished: {error:#}{next_step}"))?;
-        terminal::say(format_args!("Redundancy is whole.{next_step}"));
+        let verdict = match status.health {
+            Health::Ok => "Redundancy is whole.".to_owned(),
+            health => format!("The store is still {health}: {}.", status.problems.join("; ")),
+        };
+        terminal::say(format_args!("{verdict}{next_step}"));
         Ok(())
     }
 }
 
 impl Prepared {
-    fn apply(self, make: impl FnOnce(DiskChange) -> Result<()>) -> Result<()> {
-        let Err(error) = make(self.change) else { return Ok(()) };
+    fn apply(
+        self,
+        folder: &Folder,
+        before: &Status,
+        make: impl FnOnce(DiskChange) -> Result<()>,
+    ) -> Result<()> {
+        let Err(error) = make(self.change) else {
+            // A disk that leaves at once must still be matched with its path.
+            return Ok(folder.relist(before)?);
+        };
         // After any other failure the disk may have joined, and must be found at the next opening.
         let is_refused =
             matches!(error.downcast_ref(), Some(Error::Invalid(_) | Error::DiskChange(_)));

@@ -68,8 +68,8 @@ impl Args {
             }
             ensure!(
                 status.is_writable,
-                "too few disks are left to take writes; add some with {}, and then salvage again",
-                command("disk add", &self.store, "--hdd NEW"),
+                "too few disks are left to take writes; put new ones in with {}, and then salvage again",
+                command("disk replace", &self.store, "ID NEW"),
             );
             let _spinner = terminal::spinner("marking what is lost");
             Ok((store.give_up_losses().wait()?, store.logs().wait()?, store.status().wait()?))
@@ -123,8 +123,7 @@ impl Damage {
         let mut sections = Vec::new();
         if !self.absent_hdds.is_empty() {
             let ids = self.absent_hdds.join(", ");
-            sections
-                .push(format!("The missing HDDs ({ids}) leave the store, and cannot return.\n"));
+            sections.push(format!("The missing HDDs ({ids}) are given up, and cannot return.\n"));
         }
         if !self.lost.is_empty() {
             sections.push(losses::describe(&self.lost));

@@ -33,7 +33,9 @@ pub struct LogRow {
     pub start: u64,
     pub end: u64,
     pub bytes: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
     retain_seconds: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     retain_bytes: Option<u64>,
 }
 

@@ -14,7 +14,7 @@ use crate::{records, units};
 
 /// Shorter entries are gathered up to this length; longer ones are sent without a copy.
 const GATHER_BYTES: usize = 128 << 10;
-/// How long to spend on finding where a loss ends.
+/// How long to spend on finding where a loss or a gap ends.
 const PROBING: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -79,9 +79,10 @@ impl Selection {
             let mut fetched = match reader.next().await {
                 Ok(None) => break,
                 Ok(entry) => entry,
-                Err(Error::Skipped { log, offsets }) => {
+                Err(Error::Skipped { log: name, mut offsets }) => {
+                    offsets.end = end_of_run(log, offsets.end, Absence::Skipped).await;
                     let gap = units::offsets(&offsets);
-                    sink(Part::Warning(format!("{log:?} has no records at {gap}")), &[])?;
+                    sink(Part::Warning(format!("{name:?} has no records at {gap}")), &[])?;
                     (self.cursor.next, self.cursor.last_arrival) = (Some(offsets.end.0), None);
                     sink(Part::Records(self.cursor), &[])?;
                     reader = read_from(Bound::Included(offsets.end));
@@ -146,7 +147,7 @@ async fn check_tail(log: &Log, end: Offset) -> Result<()> {
 async fn explain(log: &Log, error: Error) -> anyhow::Error {
     match error {
         Error::Lost { log: name, offsets, cause } => {
-            let end = end_of_loss(log, offsets.end).await;
+            let end = end_of_run(log, offsets.end, Absence::Lost).await;
             let lost = Error::Lost { log: name, offsets: offsets.start..end, cause };
             match log.info().await {
                 Ok(info) if info.end == end => {
@@ -160,13 +161,21 @@ async fn explain(log: &Log, error: Error) -> anyhow::Error {
     }
 }
 
+#[derive(Clone, Copy)]
+enum Absence {
+    Lost,
+    Skipped,
+}
+
 /// The engine names one chunk at a time, but a lost disk takes long runs of them.
-async fn end_of_loss(log: &Log, mut end: Offset) -> Offset {
+async fn end_of_run(log: &Log, mut end: Offset, absence: Absence) -> Offset {
     let began = Instant::now();
-    while began.elapsed() < PROBING
-        && let Err(Error::Lost { offsets, .. }) = log.read(end..end + 1).next().await
-    {
-        end = offsets.end;
+    while began.elapsed() < PROBING {
+        match (absence, log.read(end..end + 1).next().await) {
+            (Absence::Lost, Err(Error::Lost { offsets, .. }))
+            | (Absence::Skipped, Err(Error::Skipped { offsets, .. })) => end = offsets.end,
+            _ => break,
+        }
     }
     end
 }

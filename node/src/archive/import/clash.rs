@@ -1,7 +1,7 @@
 //! Names that the store uses for something other than what the archive has.
 
 use anyhow::{Result, ensure};
-use stripelog_engine::{Error, Log, Offset, Store, Wait};
+use stripelog_engine::{Error, Log, Offset, Retention, Store, Wait};
 
 use crate::archive::{
     record::{BlobHead, Fingerprint, Key, LogHead},
@@ -61,10 +61,12 @@ pub fn has_records(log: &Log) -> Result<bool> {
 }
 
 fn may_be_copy(log: &Log, head: &LogHead) -> Result<bool> {
-    if !has_records(log)? {
-        return Ok(true);
-    }
     let info = log.info().wait()?;
+    if !has_records(log)? {
+        // Past the archive's first entry, it can only be a copy that has expired.
+        let has_room = head.first.is_none_or(|first| info.end.0 <= first.offset);
+        return Ok(has_room || info.retention != Retention::default());
+    }
     let overlaps = |first: &Fingerprint| first.offset < info.end.0 && info.start.0 < head.end;
     let Some(first) = head.first.filter(overlaps) else { return Ok(false) };
     let from = Offset(first.offset.max(head.start));

@@ -4,9 +4,12 @@ use anyhow::{Result, ensure};
 use stripelog_engine::{Entry, Log, Offset, Wait};
 
 use super::{batch::Batches, clash};
-use crate::archive::{
-    record::{LogHead, MALFORMED},
-    walk::Walk,
+use crate::{
+    archive::{
+        record::{LogHead, MALFORMED},
+        walk::Walk,
+    },
+    units,
 };
 
 pub struct LogCopy<'a> {
@@ -76,6 +79,15 @@ impl<'a> LogCopy<'a> {
 
     pub fn finish(mut self, batches: &mut Batches<'_>) -> Result<()> {
         self.reach(Offset(self.head.end), batches)?;
+        let trimmed = Offset(self.head.start)..self.start.min(Offset(self.head.end));
+        if !trimmed.is_empty() {
+            tracing::warn!(
+                "the store has trimmed {} of {:?}, and they stay so; to restore them, import into \
+                 a new store",
+                units::offsets(&trimmed),
+                self.head.name,
+            );
+        }
         self.conclude(batches)
     }
 
