@@ -1,36 +1,15 @@
 //! The commonest real shape, 2 SSDs and 12 HDDs, on loop devices. It needs root and `losetup`.
 
-use std::{fs::File, io::Write, process::Command};
-
-use crate::support::{MIB, Store, Victim, assert_same, lines, random};
-
-/// It is detached when this is dropped.
-struct LoopDevice(String);
-
-impl LoopDevice {
-    fn new(store: &Store, name: usize, bytes: usize) -> Option<Self> {
-        let backing = store.path(&format!("backing{name}"));
-        File::create(&backing).unwrap().set_len(bytes as u64).unwrap();
-        let made = Command::new("losetup").args(["--find", "--show"]).arg(backing).output().ok()?;
-        made.status.success().then(|| Self(String::from_utf8_lossy(&made.stdout).trim().into()))
-    }
-}
-
-impl Drop for LoopDevice {
-    fn drop(&mut self) {
-        let _ = Command::new("losetup").args(["--detach", &self.0]).status();
-    }
-}
+use crate::support::{LoopDevice, MIB, Store, Victim, assert_same, lines, random};
 
 #[test]
 fn two_ssds_and_twelve_hdds_survive_kills_losses_and_shuffled_paths() {
     let (store, mut random) = (Store::none(), random());
-    let devices = (0..14).map(|n| LoopDevice::new(&store, n, if n < 2 { 32 } else { 512 } * MIB));
-    let Some(devices) = devices.collect::<Option<Vec<_>>>() else {
-        // Not `eprintln`, which the test harness would hide.
-        return writeln!(std::io::stderr(), "skipped: loop devices need root and losetup").unwrap();
-    };
-    let mut paths: Vec<&str> = devices.iter().map(|device| device.0.as_str()).collect();
+    let devices = (0..14).map(|n| {
+        LoopDevice::new(&store.path(&format!("backing{n}")), if n < 2 { 32 } else { 512 } * MIB)
+    });
+    let Some(devices) = devices.collect::<Option<Vec<_>>>() else { return };
+    let mut paths: Vec<&str> = devices.iter().map(|device| device.path.as_str()).collect();
     let init =
         format!("init s --ssd {} --hdd {}", paths[..2].join(" --ssd "), paths[2..].join(" --hdd "));
     store.run(&init).fails(1, &["share one device"]);

@@ -11,17 +11,26 @@
 mod support;
 
 mod amplification;
+mod archives;
 mod bad_disks;
 mod bad_input;
 mod bench;
 mod crashes;
 mod devices;
+mod disk_changes;
 mod few_files;
+mod finding;
 mod following;
+mod full;
+mod kept_format;
 mod lost_disks;
+mod lost_ssd;
 mod newer_format;
 mod pipes;
+mod retention;
 mod round_trip;
+mod salvage;
+mod scrub;
 mod selecting;
 mod sharing;
 mod signals;

@@ -1,6 +1,6 @@
 //! Space is taken as it is needed, and given back.
 
-use crate::support::{MIB, Store, assert_same, count_lines, lines};
+use crate::support::{MIB, Store, count_lines, lines};
 
 #[test]
 fn one_line_appends_add_little() {
@@ -30,15 +30,4 @@ fn trim_and_delete_give_space_back() {
         }
     }
     store.run("read s a").fails(1, &["no log named \"a/0\""]);
-}
-
-#[test]
-fn a_full_store_keeps_a_prefix_and_takes_writes_after_a_delete() {
-    let (store, text) = (Store::tiny(), lines(1, 60 * MIB));
-    let append = store.start("append s a").feed(&text);
-    let kept = store.run("read s a").ok();
-    assert_same(&kept, &text[..kept.len()]);
-    append.fails(1, &["the store is full", &format!("Stored {} lines", count_lines(&kept))]);
-    store.run("delete s a").ok();
-    store.append("b", lines(2, kept.len() / 2));
 }

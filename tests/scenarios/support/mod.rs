@@ -1,11 +1,15 @@
 mod data;
 mod killing;
 mod process;
+mod root;
+mod sample;
 mod store;
 
 pub use data::{assert_same, count_lines, lines, random};
 pub use killing::Victim;
 pub use process::{Outcome, Process, program};
+pub use root::{LoopDevice, SmallFileSystem};
+pub use sample::{fill_with_samples, inventory, with_store};
 pub use store::Store;
 
 pub const MIB: usize = 1 << 20;

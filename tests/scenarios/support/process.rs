@@ -61,6 +61,12 @@ impl Process {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }
 
+    /// Kills it, unless it has ended, and says how it ended.
+    pub fn kill(mut self) -> Outcome {
+        self.child.kill().unwrap();
+        self.finish()
+    }
+
     /// From now on its writes to files fail, with SIGXFSZ unless it ignores that.
     pub fn forbid_writes(&self) {
         let nothing = Rlimit { current: Some(0), maximum: Some(0) };

@@ -1,11 +1,19 @@
 //! A scratch folder in which commands run. The store in it is `s`.
 
-use std::{collections::BTreeMap, fs, os::unix::fs::MetadataExt, path::PathBuf, process::Command};
+use std::{
+    collections::BTreeMap,
+    fs::{self, File},
+    os::unix::fs::{FileExt, MetadataExt},
+    path::PathBuf,
+    process::Command,
+    thread,
+    time::Duration,
+};
 
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::{Outcome, Process, program};
+use super::{MIB, Outcome, Process, program};
 
 pub struct Store {
     scratch: TempDir,
@@ -41,6 +49,15 @@ impl Store {
         fs::write(self.path(name), content).unwrap();
     }
 
+    /// Makes a sparse file that can become a disk.
+    pub fn blank(&self, name: &str, mib: usize) {
+        File::create_new(self.path(name)).unwrap().set_len((mib * MIB) as u64).unwrap();
+    }
+
+    pub fn settings(&self) -> String {
+        fs::read_to_string(self.path("s/stripelog.toml")).unwrap()
+    }
+
     /// `line` is split at spaces.
     pub fn command(&self, line: &str) -> Command {
         let mut command = Command::new(program());
@@ -54,6 +71,20 @@ impl Store {
 
     pub fn run(&self, line: &str) -> Outcome {
         self.start(line).feed(b"")
+    }
+
+    /// Kills the command later each time, so in each of its phases, until it succeeds in time.
+    pub fn kill_until_done(&self, line: &str, mut check: impl FnMut()) {
+        for round in 0.. {
+            let process = self.start(line);
+            thread::sleep(Duration::from_millis(8).mul_f64(1.5f64.powi(round)));
+            let outcome = process.kill();
+            check();
+            if outcome.status.code().is_some() {
+                outcome.ok();
+                return;
+            }
+        }
     }
 
     #[track_caller]
@@ -90,6 +121,20 @@ impl Store {
     pub fn lose(&self, disks: impl IntoIterator<Item: AsRef<str>>) {
         for disk in disks {
             fs::remove_file(self.path("s/disks").join(disk.as_ref())).unwrap();
+        }
+    }
+
+    /// Spoils every block of data that an HDD of a tiny store has.
+    pub fn rot(&self, disk: &str) {
+        // After the label, the roots and the ring.
+        const ZONES_START: usize = 2 * MIB;
+        let path = self.path("s/disks").join(disk);
+        let (content, file) =
+            (fs::read(&path).unwrap(), File::options().write(true).open(&path).unwrap());
+        for at in (ZONES_START..content.len()).step_by(4096) {
+            if content[at..at + 4096] != [0; 4096] {
+                file.write_all_at(&[!content[at]], at as u64).unwrap();
+            }
         }
     }
 
