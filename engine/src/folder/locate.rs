@@ -81,7 +81,8 @@ impl Folder {
     fn with_vacant_paths(&self, mut places: Vec<DiskPlace>) -> Vec<DiskPlace> {
         let is_vacant = |path| places.iter().all(|place| place.path.as_ref() != Some(path));
         let mut vacant: Vec<_> = self.last_seen().filter(|it| is_vacant(it.2)).collect();
-        let rules: [fn(&DiskPlace, Option<DiskId>, Tier) -> bool; 3] = [
+        type Rule = fn(&DiskPlace, Option<DiskId>, Tier) -> bool;
+        let rules: [Rule; 3] = [
             |place, id, _| id == Some(place.id),
             |place, _, tier| tier == place.tier,
             |_, _, _| true,

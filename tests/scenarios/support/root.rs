@@ -11,8 +11,8 @@ fn tool(command: &mut Command) -> Option<String> {
     let output = command.output().ok().filter(|output| output.status.success());
     if output.is_none() {
         // Not `eprintln`, which the test harness would hide.
-        writeln!(std::io::stderr(), "skipped: it needs root and {:?}", command.get_program())
-            .unwrap();
+        let line = format!("skipped: it needs root and {:?}\n", command.get_program());
+        std::io::stderr().write_all(line.as_bytes()).unwrap();
     }
     output.map(|output| String::from_utf8_lossy(&output.stdout).trim().into())
 }
