@@ -149,7 +149,7 @@ impl Layout {
 fn divide(id: u32, tier: Tier, bytes: u64, ring_blocks: u64, zone_rows: u64) -> Result<DiskRecord> {
     let is_hdd = tier == Tier::Hdd;
     let fixed = RING_START + ring_blocks.max(MIN_RING_BLOCKS);
-    let least = fixed + if is_hdd { MIN_ZONES * zone_rows } else { 0 };
+    let least = least_blocks(tier, ring_blocks, zone_rows);
     if bytes / BLOCK < least {
         let (size, least) = (ByteSize(bytes), ByteSize(least * BLOCK));
         return invalid(format!("an {tier} of {size} is too small; it needs {least}"));
@@ -165,6 +165,22 @@ fn divide(id: u32, tier: Tier, bytes: u64, ring_blocks: u64, zone_rows: u64) -> 
     Ok(DiskRecord { id, is_hdd, ring_blocks, zones: zones as u32, ..DiskRecord::default() })
 }
 
+fn least_blocks(tier: Tier, ring_blocks: u64, zone_rows: u64) -> u64 {
+    RING_START
+        + ring_blocks.max(MIN_RING_BLOCKS)
+        + if tier == Tier::Hdd { MIN_ZONES * zone_rows } else { 0 }
+}
+
+/// A new ring is no shorter than the others, or commits that were admitted might not fit it.
+fn least_ring_blocks(tier: Tier, disks: &[DiskRecord]) -> u64 {
+    let peers = disks.iter().filter(|disk| disk.is_hdd || tier == Tier::Ssd);
+    peers.map(|disk| disk.ring_blocks).min().unwrap_or(0)
+}
+
+pub(crate) fn least_newcomer_bytes(tier: Tier, disks: &[DiskRecord], zone_rows: u32) -> u64 {
+    least_blocks(tier, least_ring_blocks(tier, disks), zone_rows.into()) * BLOCK
+}
+
 /// Divides a disk of `blocks` that joins a store with these `disks`.
 pub(crate) fn divide_newcomer(
     id: u32,
@@ -175,14 +191,8 @@ pub(crate) fn divide_newcomer(
     if disks.len() >= MAX_DISKS {
         return invalid(format!("a store has at most {MAX_DISKS} disks; remove one first"));
     }
-    let rings = |hdds_only: bool| {
-        disks.iter().filter(move |disk| disk.is_hdd || !hdds_only).map(|disk| disk.ring_blocks)
-    };
-    let ring_blocks = match tier {
-        Tier::Hdd => rings(true).max().unwrap_or(0),
-        // No shorter than the others, or commits that were admitted might not fit it.
-        Tier::Ssd => (blocks.saturating_sub(RING_START).min(MAX_SSD_RING_BYTES / BLOCK))
-            .max(rings(false).min().unwrap_or(0)),
-    };
+    let longest = if tier == Tier::Ssd { MAX_SSD_RING_BYTES / BLOCK } else { 0 };
+    let ring_blocks =
+        blocks.saturating_sub(RING_START).min(longest).max(least_ring_blocks(tier, disks));
     divide(id, tier, blocks * BLOCK, ring_blocks, zone_rows.into())
 }

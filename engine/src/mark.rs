@@ -52,6 +52,7 @@ pub(crate) enum Mark {
     BlockRepaired,
     ZoneRebuilt,
     ZoneEvicted,
+    DisksLevelled,
     RebuildLeftToCleaner,
     ScrubFinished,
     ScrubResumed,

@@ -106,7 +106,7 @@ impl Bands {
 
     /// Refuses to let a disk leave if the others, and its replacement, plainly cannot take its zones.
     pub fn check_room_without(&self, old: DiskId, replacement: Option<DiskRecord>) -> Result<()> {
-        let (table, mut others) = (self.space.table(), self.members.placeable());
+        let (table, mut others) = (self.space.table(), self.members.staying());
         if self.members.seat(old).is_some_and(|seat| seat.record().is_leaving) {
             return Ok(());
         }

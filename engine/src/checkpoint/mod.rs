@@ -248,7 +248,9 @@ impl Checkpointer {
         };
         match rewrite::apply(&self.bands, &self.reads, &self.catalog, rewrites).await {
             Ok(applied) => self.applied = Some((reply, applied)),
-            Err(Error::Full) => {}
+            Err(Error::Full) => {
+                drop(reply.send(Applied { lacked_room: true, ..Applied::default() }))
+            }
             Err(error) => return Err(error),
         }
         Ok(())

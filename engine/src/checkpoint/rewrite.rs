@@ -41,8 +41,10 @@ pub(crate) struct Rewrite {
     pub node: Node,
     /// What the index no longer refers to afterwards.
     pub dropped: Vec<Extent>,
-    /// Whether something unreadable became a gap.
-    pub gives_up: bool,
+    /// The length of the entries that became gaps.
+    pub lost_bytes: u64,
+    /// Whether a page did, which hides what lay under it.
+    pub loses_page: bool,
 }
 
 pub(crate) struct Batch {
@@ -58,6 +60,7 @@ pub(crate) struct Applied {
     /// The log and the end of each piece that was replaced.
     pub pieces: Vec<(LogId, Offset)>,
     pub written_blocks: u64,
+    pub lacked_room: bool,
 }
 
 impl Node {
@@ -98,7 +101,7 @@ pub(super) async fn apply(
     overtaken.for_each(|_| bands.members.context.mark(Mark::RewriteOvertaken));
     let mut written = Vec::new();
     if !write_chunks(bands, &mut rewrites, &mut written).await? {
-        return Ok(Applied::default());
+        return Ok(Applied { lacked_room: true, ..Applied::default() });
     }
     while write_lowest_pages(bands, &mut rewrites, &mut written).await? {}
 
@@ -107,20 +110,23 @@ pub(super) async fn apply(
         bands.space.table().hold(&allocation.extents);
         applied.written_blocks += bands.space.table().blocks_under(&allocation.extents);
     }
-    let gives_up = rewrites.iter().any(|rewrite| rewrite.gives_up);
-    for Rewrite { log, old, node, dropped, .. } in rewrites {
+    let loses_page = rewrites.iter().any(|rewrite| rewrite.loses_page);
+    for Rewrite { log, old, node, dropped, lost_bytes, .. } in rewrites {
         let mut piece = node.piece().expect("all is written").clone();
         piece.ends_segment = old.ends_segment;
         // The open segment's pieces are folded by height.
         if !old.ends_segment && !piece.is_gap {
             piece.height = piece.height.max(old.height);
         }
-        catalog.borrow_mut().edit_index(log, |index| index.rewrite(&piece));
+        catalog.borrow_mut().edit_index(log, |index| {
+            index.rewrite(&piece);
+            index.set_held_bytes(index.held_bytes().saturating_sub(lost_bytes));
+        });
         bands.space.table().release(&dropped);
         bands.space.table().note_move();
         applied.pieces.push((log, piece.end()));
     }
-    if gives_up {
+    if loses_page {
         recount(bands, reads, catalog).await;
     }
     Ok(applied)

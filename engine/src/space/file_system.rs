@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use stripelog_disk::Tier;
+use stripelog_disk::{Member, Tier};
 
 use super::Need;
 use crate::members::Members;
@@ -36,4 +36,9 @@ impl FileSystem {
         *self = Self { asked_at: Some(now), spare_bytes, written_before: written };
         fits(self)
     }
+}
+
+/// Whether one HDD can grow by `bytes`, and leave what every other write counts on.
+pub(super) fn has_room(hdd: &Member, bytes: u64) -> bool {
+    hdd.spare_bytes().is_none_or(|spare| spare >= MARGIN_BYTES + bytes)
 }

@@ -6,11 +6,14 @@ use stripelog_disk::DiskId;
 
 use super::{
     Need,
-    file_system::FileSystem,
+    file_system::{self, FileSystem},
     room::{CLEANING_BANDS, future_bands, reserved_bands, sum_up_to, zone_bytes},
     zones::Zones,
 };
 use crate::{mark::Mark, members::Members};
+
+/// Space is short when less than one part in so many is free beyond the reserve.
+const SHORT_PART: u64 = 50;
 
 /// A count of room that holds until zones are taken or freed.
 #[derive(Clone, Copy)]
@@ -107,6 +110,12 @@ impl Reserve<'_> {
         self.owed_and(bands * self.band_bytes()).is_some_and(|need| self.zones_fit(need))
     }
 
+    /// Whether little more than the reserve is free.
+    pub fn is_short(&mut self) -> bool {
+        let stored = self.zones.taken() / self.members.geometry.data_code.shards() as u64;
+        !self.can_spare((stored / SHORT_PART).max(2))
+    }
+
     /// Whether sparse files could grow by so much more data.
     pub fn can_grow(&mut self, data_bytes: u64) -> bool {
         let need = self.owed_and(data_bytes).unwrap_or_default();
@@ -135,6 +144,10 @@ impl Reserve<'_> {
         let losses = if is_demanded { 0 } else { self.losses() };
         let count =
             |taken_from| self.bands(taken_from, losses, reserved).take(needed as usize).count();
+        let hdd = self.members.seat(disk).and_then(|seat| seat.member());
         count(Some(disk)) == count(None)
+            && hdd.is_some_and(|hdd| {
+                file_system::has_room(&hdd, zone_bytes(geometry) + 2 * owed.data_bytes)
+            })
     }
 }

@@ -1,6 +1,6 @@
 //! Chooses the bands that are worth cleaning.
 
-use std::{cell::Cell, collections::BTreeSet, time::Duration};
+use std::{cell::Cell, time::Duration};
 
 use stripelog_ec::block::PAYLOAD_BYTES;
 
@@ -35,7 +35,8 @@ impl Urge {
 
 #[derive(Default)]
 pub(crate) struct Victims {
-    pub bands: BTreeSet<BandId>,
+    /// Sparsest first.
+    pub bands: Vec<BandId>,
     /// Whether some were passed over only because they changed lately.
     pub has_unripe: bool,
 }
@@ -47,7 +48,8 @@ pub(crate) fn choose_victims(
     urge: Urge,
     mut room: u64,
 ) -> Victims {
-    let (now, disks) = (members.context.host.now(), members.placeable().len());
+    let now = members.context.host.now();
+    let disks = table.zones().candidates(&members.placeable(), 0).len();
     let (mut victims, mut candidates) = (Victims::default(), Vec::new());
     for band in table.bands().filter(|band| band.record.live_bytes > 0 && !band.is_pinned()) {
         let (record, kind) = (&band.record, band.record.kind());
@@ -81,7 +83,7 @@ pub(crate) fn choose_victims(
         if is_narrow {
             members.context.mark(Mark::NarrowBandCleaned);
         }
-        victims.bands.insert(band);
+        victims.bands.push(band);
         room = left;
     }
     victims

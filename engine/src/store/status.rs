@@ -5,7 +5,8 @@ use stripelog_ec::Code;
 
 use super::Parts;
 use crate::{
-    format::Harm,
+    format::{Harm, Standing},
+    layout::least_newcomer_bytes,
     members::Seat,
     space::Need,
     upkeep::{RebuildStatus, ScrubStatus},
@@ -52,6 +53,8 @@ pub struct DiskStatus {
     pub state: DiskState,
     /// Whether it is being emptied, to be dropped from the store.
     pub is_leaving: bool,
+    /// Whether a salvage has given it up, so that reconnecting it would not help.
+    pub is_abandoned: bool,
     /// The length of its zones that are in use.
     pub used_bytes: u64,
     /// What it has done since the store was opened.
@@ -81,6 +84,10 @@ pub struct Status {
     pub hdd_losses: usize,
     /// The repair of HDDs that are out or leaving, while any of them holds data.
     pub rebuild: Option<RebuildStatus>,
+    /// The shortest SSD that can be added.
+    pub least_ssd_bytes: u64,
+    /// The shortest HDD that can be added.
+    pub least_hdd_bytes: u64,
     /// The state of scrubbing.
     pub scrub: ScrubStatus,
     /// The code of the WAL, while all SSDs work.
@@ -120,6 +127,7 @@ impl Parts {
                 None => DiskState::Missing,
             },
             is_leaving: record.is_leaving,
+            is_abandoned: record.standing() == Standing::Abandoned,
             used_bytes: u64::from(self.bands.space.table().zones().taken_on(record.id()))
                 * zone_bytes,
             counters: member.map(|member| member.counters()).unwrap_or_default(),
@@ -138,7 +146,12 @@ impl Parts {
     pub fn status(&self) -> Status {
         let (members, catalog) = (&self.bands.members, self.catalog.borrow());
         let disks = members.seats().map(|seat| self.disk_status(&seat)).collect();
-        let (rebuild, scrub) = (self.upkeep.rebuild.status(), self.upkeep.scrub.status());
+        let (rebuild, scrub) = (
+            self.writable().ok().and_then(|_| self.upkeep.rebuild.status()),
+            self.upkeep.scrub.status(),
+        );
+        let records: Vec<_> = members.seats().map(|seat| seat.record()).collect();
+        let least = |tier| least_newcomer_bytes(tier, &records, members.geometry.zone_rows);
         let refusal = self.site.committer.borrow().refusal().map(str::to_owned);
         let mut table = self.bands.space.table();
         let (usage, metadata_bytes) =
@@ -189,6 +202,8 @@ impl Parts {
             hdd_losses,
             rebuild,
             scrub,
+            least_ssd_bytes: least(Tier::Ssd),
+            least_hdd_bytes: least(Tier::Hdd),
             used_bytes: usage.used_bytes,
             checkpoint_bytes: usage.chain_bytes,
             free_bytes: usage.free_bytes,

@@ -12,18 +12,18 @@ use stripelog_ec::block::BLOCK_BYTES;
 use super::{
     Site,
     edit::Aim,
+    losses::Lost,
     pass::{Outcome, pass},
 };
 use crate::{
-    format::{BandId, Harm, LogId, Offset},
+    format::{BandId, LogId, Offset},
     mark::Mark,
     space::{Urge, choose_victims},
 };
 
-/// Space is short when less than one part in so many is free beyond the reserve.
-const SHORT_PART: u64 = 50;
 /// Each pass reads index pages of every log, so it takes on up to this part of what is stored.
 const PASS_PART: u64 = 128;
+const LEAST_PASS_BANDS: u64 = 8;
 /// Joining may write one byte for so many that are flushed, and this many in each second.
 const JOIN_PART: i64 = 32;
 const JOIN_BYTES_PER_SECOND: i64 = 32 << 10;
@@ -111,11 +111,9 @@ impl Cleaner {
     }
 
     fn is_short(&self) -> bool {
-        let shards = self.site.bands.members.geometry.data_code.shards() as u64;
         let mut table = self.site.bands.space.table();
-        let bands = (table.zones().taken() / shards / SHORT_PART).max(2);
-        !(table.reserve().can_spare(bands)
-            && table.reserve().can_grow(self.site.options.buffer_bytes() as u64))
+        table.reserve().is_short()
+            || !table.reserve().can_grow(self.site.options.buffer_bytes() as u64)
     }
 
     /// Says whether it gained space, and whether bands were passed over that may yet be worth it.
@@ -124,19 +122,27 @@ impl Cleaner {
         let (victims, blocks): (_, Vec<_>) = {
             let mut table = bands.space.table();
             let stored = table.zones().taken() / bands.members.geometry.data_code.shards() as u64;
-            let most = (stored / PASS_PART).max(8) * table.reserve().band_bytes();
+            // Its bands become free only as it ends, and a blocked commit holds up all behind it.
+            let share = if urge == Urge::Blocked { 0 } else { stored / PASS_PART };
+            let most = share.max(LEAST_PASS_BANDS) * table.reserve().band_bytes();
             let room = table.reserve().cleaning_room(most).min(most);
             let victims = choose_victims(&table, &bands.members, urge, room);
             let records = victims.bands.iter().filter_map(|&band| table.get(band));
             let blocks = records.map(|band| (band.id(), table.occupied_blocks(&band))).collect();
             (victims, blocks)
         };
-        let yields = matches!(urge, Urge::Idle(_));
-        let outcome = self.empty(victims.bands, |_| !(yields && bands.demand.is_blocked())).await;
+        let (mut count, mut written_blocks) = (victims.bands.len(), 0);
+        while count > 0 {
+            let some = victims.bands[..count].iter().copied().collect();
+            let outcome = self.empty(some, urge != Urge::Blocked).await;
+            written_blocks += outcome.written_blocks;
+            // Chunks that reach into other bands move whole, so they can need more room than was counted.
+            count = if outcome.lacked_room { count / 2 } else { 0 };
+        }
         let is_empty = |band| bands.space.table().get(band).is_none_or(|it| it.live_bytes == 0);
         let freed =
             blocks.into_iter().filter(|&(band, _)| is_empty(band)).map(|(_, blocks)| blocks);
-        let has_gained = freed.sum::<u64>() > outcome.written_blocks;
+        let has_gained = freed.sum::<u64>() > written_blocks;
         if has_gained {
             self.site.mark(Mark::Cleaned);
         }
@@ -147,35 +153,25 @@ impl Cleaner {
         self.site.catalog.borrow().logs.ids().into_iter().map(|id| (id, Offset(0)))
     }
 
-    async fn empty(
-        &self,
-        victims: BTreeSet<BandId>,
-        may_go_on: impl Fn(&Outcome) -> bool,
-    ) -> Outcome {
+    async fn empty(&self, victims: BTreeSet<BandId>, gives_way: bool) -> Outcome {
         if victims.is_empty() {
             return Outcome::default();
         }
         victims.iter().for_each(|&band| self.site.bands.space.table().close(band));
+        let may_go_on = |_: &Outcome| !(gives_way && self.site.bands.demand.is_blocked());
         pass(&self.site, &Aim::Empty(victims), self.all_logs(), true, may_go_on).await
     }
 
     /// Moves what can be read out of `bands`, whatever that costs. Says whether it moved anything.
     pub async fn evacuate(&self, bands: BTreeSet<BandId>) -> bool {
         let _turn = self.state.lock().await;
-        self.empty(bands, |_| true).await.rewrites > 0
+        self.empty(bands, true).await.rewrites > 0
     }
 
-    pub async fn give_up(&self) {
+    /// Makes gaps of the pieces that were found `lost`, if they still are and no disk has failed since.
+    pub async fn give_up(&self, lost: Lost) {
         let _turn = self.state.lock().await;
-        let proven = {
-            let table = self.site.bands.space.table();
-            table
-                .live_from(0)
-                .filter(|band| band.harm() == Harm::Proven)
-                .map(|band| band.id())
-                .collect()
-        };
-        let aim = Aim::GiveUp(proven);
+        let aim = Aim::GiveUp(lost);
         while pass(&self.site, &aim, self.all_logs(), true, |_| true).await.rewrites > 0 {}
     }
 

@@ -9,7 +9,7 @@ use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use stripelog_disk::Priority;
 
-use super::Site;
+use super::{Site, losses::Lost};
 use crate::{
     band::Unreadable,
     checkpoint::{Node, Rewrite},
@@ -30,8 +30,8 @@ const SHORT_PART: u64 = 8;
 pub(super) enum Aim {
     /// Moves all that lies in these bands.
     Empty(BTreeSet<BandId>),
-    /// Makes gaps of what lies in these bands and cannot be read.
-    GiveUp(BTreeSet<BandId>),
+    /// Makes gaps of these pieces, if they still cannot be read.
+    GiveUp(Lost),
     /// Makes one page of the index of each sealed segment.
     Flatten,
     /// Joins the short chunks of slow logs.
@@ -41,7 +41,7 @@ pub(super) enum Aim {
 impl Aim {
     pub fn concerns(&self, piece: &Piece, chunk_bytes: usize) -> bool {
         match self {
-            Self::Empty(bands) | Self::GiveUp(bands) => piece.may_reach(bands),
+            Self::Empty(bands) | Self::GiveUp(Lost { bands, .. }) => piece.may_reach(bands),
             Self::Flatten => {
                 piece.ends_segment && piece.height > 1 && piece.leaves <= MAX_PAGE_PIECES
             }
@@ -79,7 +79,8 @@ struct Edit<'a> {
     /// Joined chunks expire together, so they must not differ in age by more than this.
     longest_span: u64,
     dropped: RefCell<Vec<Extent>>,
-    gives_up: Cell<bool>,
+    lost_bytes: Cell<u64>,
+    loses_page: Cell<bool>,
     is_cut_short: Cell<bool>,
 }
 
@@ -109,7 +110,8 @@ pub(super) async fn edit(
             unneeded_to: log.unneeded_to(),
             longest_span: log.retention.age_millis.map_or(u64::MAX, |age| age / 8),
             dropped: RefCell::default(),
-            gives_up: Cell::new(false),
+            lost_bytes: Cell::new(0),
+            loses_page: Cell::new(false),
             is_cut_short: Cell::new(false),
         };
         let class = Some(log.class(site.bands.members.clock.now())).filter(|&it| it != Class::ANY);
@@ -117,8 +119,18 @@ pub(super) async fn edit(
     };
     let node =
         if old.height > 0 { edit.page(old.clone()).await } else { edit.leaf(old.clone()).await };
-    let (dropped, gives_up) = (edit.dropped.take(), edit.gives_up.get());
-    let rewrite = Rewrite { log: id, class, old, released: edit.released, node, dropped, gives_up };
+    let (dropped, lost_bytes, loses_page) =
+        (edit.dropped.take(), edit.lost_bytes.get(), edit.loses_page.get());
+    let rewrite = Rewrite {
+        log: id,
+        class,
+        old,
+        released: edit.released,
+        node,
+        dropped,
+        lost_bytes,
+        loses_page,
+    };
     (Some(rewrite).filter(|it| !it.dropped.is_empty()), edit.is_cut_short.get())
 }
 
@@ -137,11 +149,13 @@ impl Edit<'_> {
     }
 
     fn unreadable(&self, piece: Piece) -> Node {
-        if !matches!(self.aim, Aim::GiveUp(bands) if piece.lies_in(bands)) {
+        if !matches!(self.aim, Aim::GiveUp(lost) if lost.has(&piece) && lost.still_holds(self.site))
+        {
             return Node::Done(piece);
         }
         self.site.mark(Mark::LossGivenUp);
-        self.gives_up.set(true);
+        self.lost_bytes.set(self.lost_bytes.get().saturating_add(piece.bytes));
+        self.loses_page.set(self.loses_page.get() || piece.height > 0);
         self.drop_piece(&piece);
         let Piece { start, records, arrived, min_time, max_time, stored, .. } = piece;
         Node::Done(Piece {
@@ -223,9 +237,12 @@ impl Edit<'_> {
     }
 
     async fn leaf(&self, leaf: Piece) -> Node {
-        let is_due =
-            matches!(self.aim, Aim::Empty(bands) | Aim::GiveUp(bands) if leaf.lies_in(bands));
-        if !(is_due && leaf.end() > self.unneeded_to && self.has_budget()) {
+        let is_due = match self.aim {
+            Aim::Empty(bands) => leaf.lies_in(bands) && leaf.end() > self.unneeded_to,
+            Aim::GiveUp(lost) => lost.has(&leaf),
+            Aim::Flatten | Aim::Join => false,
+        };
+        if !(is_due && self.has_budget()) {
             return Node::Done(leaf);
         }
         let moves = matches!(self.aim, Aim::Empty(_));

@@ -4,15 +4,17 @@ use std::{collections::BTreeSet, ops::Range};
 
 use futures_lite::future::yield_now;
 use futures_util::{StreamExt, stream};
+use rustc_hash::FxHashSet;
 use stripelog_disk::Priority;
 
 use super::Site;
 use crate::{
     catalog::Buffered,
-    format::{BandId, LogId, Offset, Piece, Role},
+    format::{BandId, Extent, LogId, Offset, Piece, Role},
 };
 
 const READS_AT_ONCE: usize = 8;
+const MAX_RETRIES: usize = 4;
 
 /// Offsets that cannot be read.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,19 +28,42 @@ pub struct Loss {
     pub offsets: Range<Offset>,
 }
 
-/// The losses within `suspects`, and those of the bands that have some.
-pub(super) async fn search(
-    site: &Site,
-    suspects: &BTreeSet<BandId>,
-) -> (Vec<Loss>, BTreeSet<BandId>) {
-    let (mut losses, mut guilty) = (Vec::<Loss>::new(), BTreeSet::new());
+/// What a search could not read.
+#[derive(Default)]
+pub(super) struct Lost {
+    pub losses: Vec<Loss>,
+    pub bands: BTreeSet<BandId>,
+    /// The first extent of each piece.
+    pieces: FxHashSet<Extent>,
+    epochs: u64,
+}
+
+impl Lost {
+    pub fn has(&self, piece: &Piece) -> bool {
+        piece.extents.first().is_some_and(|first| self.pieces.contains(first))
+    }
+
+    /// Whether no disk has failed or returned since the search began.
+    pub fn still_holds(&self, site: &Site) -> bool {
+        self.epochs == site.agenda.epochs.get() && site.bands.members.is_settled()
+    }
+}
+
+pub(super) async fn search(site: &Site, suspects: &BTreeSet<BandId>) -> Lost {
+    let mut lost = Lost { epochs: site.agenda.epochs.get(), ..Lost::default() };
     let ids = if suspects.is_empty() { Vec::new() } else { site.catalog.borrow().logs.ids() };
     for id in ids {
+        let mut tries = 0..MAX_RETRIES;
         let unreadable = loop {
             yield_now().await;
-            let moves = site.bands.space.table().moves();
             let unreadable = unreadable_in(site, id, suspects).await;
-            if unreadable.is_empty() || moves == site.bands.space.table().moves() {
+            // A band that is gone was emptied meanwhile, and what it held may now be elsewhere.
+            let mut extents = unreadable.iter().flat_map(|piece| &piece.extents);
+            let is_gone = |extent: &Extent| {
+                suspects.contains(&extent.band())
+                    && site.bands.space.table().get(extent.band()).is_none()
+            };
+            if !extents.any(is_gone) || tries.next().is_none() {
                 break unreadable;
             }
         };
@@ -46,21 +71,22 @@ pub(super) async fn search(
         let Some(log) = catalog.logs.get(id) else { continue };
         // A trim may have overtaken the reads.
         for piece in unreadable.iter().filter(|piece| piece.end() > log.index.released()) {
-            guilty.extend(
+            lost.pieces.extend(piece.extents.first());
+            lost.bands.extend(
                 piece.extents.iter().map(|it| it.band()).filter(|it| suspects.contains(it)),
             );
             if !matches!(log.role, Role::Log | Role::Blob) || piece.end() <= log.start {
                 continue;
             }
             let (name, is_blob) = (log.name.clone(), log.role == Role::Blob);
-            match losses.last_mut() {
+            match lost.losses.last_mut() {
                 Some(last)
                     if (&last.name, last.is_blob, last.offsets.end)
                         == (&name, is_blob, piece.start()) =>
                 {
                     last.offsets.end = piece.end();
                 }
-                _ => losses.push(Loss {
+                _ => lost.losses.push(Loss {
                     name,
                     is_blob,
                     offsets: piece.start().max(log.start)..piece.end(),
@@ -68,7 +94,7 @@ pub(super) async fn search(
             }
         }
     }
-    (losses, guilty)
+    lost
 }
 
 /// In order.
@@ -89,7 +115,10 @@ async fn unreadable_in(site: &Site, id: LogId, suspects: &BTreeSet<BandId>) -> V
         };
         unreadable.extend(site.reads.walk(top, released, visit).await);
         let try_leaf = async |leaf: Piece| {
-            let is_lost = site.bands.read(leaf.extents.iter(), Priority::Upkeep).await.is_err();
+            let fails =
+                async || site.bands.read(leaf.extents.iter(), Priority::Upkeep).await.is_err();
+            // A shard may have moved under the first try.
+            let is_lost = fails().await && fails().await;
             Vec::from_iter(is_lost.then_some(leaf))
         };
         unreadable

@@ -121,15 +121,17 @@ impl Upkeep {
     /// Makes gaps of all that cannot be read, and moves the rest of its bands to sound ones.
     pub async fn give_up_losses(&self) -> Result<Vec<Loss>> {
         self.site.agenda.flush().await?;
-        let losses = self.repair.find_losses().await;
-        self.cleaner.give_up().await;
+        let lost = self.repair.search().await;
+        let losses = lost.losses.clone();
+        self.cleaner.give_up(lost).await;
         self.site.catalog.borrow_mut().reclaims.retry();
         self.site.agenda.flush().await?;
         self.cleaner.evacuate(self.repair.harmed_bands()).await;
         if self.repair.find_losses().await.is_empty() {
             return self.site.agenda.flush().await.map(|()| losses);
         }
-        let cause = "what is lost could not all be given up; free some space or add a disk";
+        let cause = "what is lost could not all be given up, as a disk failed or returned meanwhile, or \
+                     there is no room; try again, or free some space";
         Err(crate::Error::Unwritable(cause.to_owned()))
     }
 }

@@ -25,6 +25,7 @@ pub(super) struct Outcome {
     pub rewrites: usize,
     pub written_blocks: u64,
     pub is_finished: bool,
+    pub lacked_room: bool,
 }
 
 /// Pursues `aim` in each of `logs`, from an offset on, for as long as `may_go_on`.
@@ -67,6 +68,10 @@ pub(super) async fn pass(
         let applied = hand_over(site, rewrites, is_urgent).await;
         outcome.rewrites += applied.pieces.len();
         outcome.written_blocks += applied.written_blocks;
+        if applied.lacked_room {
+            (outcome.is_finished, outcome.lacked_room) = (true, true);
+            break;
+        }
         // Where a batch came to nothing, trying the same again might never end.
         let is_worth_it = |id, end: Option<Offset>| match end {
             Some(end) => applied.pieces.contains(&(id, end)),

@@ -2,11 +2,18 @@
 //!
 //! Bands that are rebuilt at the same time share no disk, so that each disk streams.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use stripelog_disk::DiskId;
 
-use crate::{band::Bands, format::BandRecord};
+use crate::{
+    band::Bands,
+    format::{BandId, BandRecord},
+};
+
+/// Disks whose free zones differ by less than this are level.
+const LEVEL_WITHIN_ZONES: u32 = 4;
+const LEVELLED_AT_ONCE: usize = 64;
 
 pub(super) enum Placement {
     /// The shards to read, and for each to write, its new disk.
@@ -32,7 +39,7 @@ pub(super) struct Disks<'a> {
 
 impl<'a> Disks<'a> {
     pub fn new(bands: &'a Bands, busy: &'a BTreeSet<DiskId>, is_demanded: bool) -> Self {
-        let (mut table, placeable) = (bands.space.table(), bands.members.placeable());
+        let (mut table, placeable) = (bands.space.table(), bands.members.staying());
         let mut roomy = table.zones().candidates(&placeable, table.moves());
         // A replacement is as empty as any, and a full store must still be able to fill it.
         let emptiest = roomy.first().map(|&disk| table.zones().free_on(disk));
@@ -40,14 +47,13 @@ impl<'a> Disks<'a> {
             let may_fill = is_demanded && Some(table.zones().free_on(disk)) == emptiest;
             table.reserve().can_rebuild_onto(disk, may_fill)
         });
-        if !table.reserve().can_grow(0) {
-            roomy.clear();
-        }
+
         Self { bands, placeable, roomy, busy }
     }
 
-    /// Places as many of the `wanted` shards as it can, the first before the rest.
-    pub fn place(&self, band: &BandRecord, wanted: &[usize]) -> Placement {
+    /// Places as many of the `wanted` shards as it can, the first before the rest. Shards that move only
+    /// `to_level` the disks go only to much emptier ones.
+    pub fn place(&self, band: &BandRecord, wanted: &[usize], to_level: bool) -> Placement {
         let disk_of = |shard: usize| band.zones[shard].disk();
         let mut sources = self.bands.by_promptness(band);
         sources.retain(|&shard| self.bands.members.locate(band.zones[shard]).is_some());
@@ -61,7 +67,9 @@ impl<'a> Disks<'a> {
         sources.truncate(Bands::witnesses(band));
 
         let can_take = |shard: usize, disk: DiskId| {
-            disk == disk_of(shard) || band.zones.iter().all(|zone| zone.disk() != disk)
+            let free = |disk| self.bands.space.table().zones().free_on(disk);
+            (disk == disk_of(shard) || band.zones.iter().all(|zone| zone.disk() != disk))
+                && (!to_level || free(disk) >= free(disk_of(shard)) + LEVEL_WITHIN_ZONES)
         };
         let is_possible = |disks: &[DiskId]| {
             wanted.iter().any(|&shard| disks.iter().any(|&disk| can_take(shard, disk)))
@@ -87,4 +95,37 @@ impl<'a> Disks<'a> {
         }
         Placement::Ready { sources, targets }
     }
+}
+
+/// Shards that could move from full disks to much emptier ones, while space is short. A band needs
+/// room on many disks, so the room of a few new ones is otherwise of no use.
+pub(super) fn shards_to_level(bands: &Bands) -> BTreeMap<BandId, usize> {
+    let (mut table, disks) = (bands.space.table(), bands.members.staying());
+    let free = disks.iter().map(|&disk| (disk, table.zones().free_on(disk)));
+    let (mut free, mut moves) = (BTreeMap::from_iter(free), BTreeMap::new());
+    let spread =
+        free.values().max().zip(free.values().min()).map_or(0, |(most, least)| most - least);
+    if spread < LEVEL_WITHIN_ZONES || !table.reserve().is_short() {
+        return moves;
+    }
+    for band in table.live_from(0).filter(|band| !band.kind().is_metadata()) {
+        let is_inside = |disk: &DiskId| band.zones.iter().position(|zone| zone.disk() == *disk);
+        let from =
+            free.iter().filter_map(|(disk, &zones)| Some((zones, *disk, is_inside(disk)?))).min();
+        let to = free
+            .iter()
+            .filter(|(disk, _)| is_inside(disk).is_none())
+            .map(|(&disk, &zones)| (zones, disk))
+            .max();
+        if let (Some((least, from, shard)), Some((most, to))) = (from, to)
+            && most >= least + LEVEL_WITHIN_ZONES
+        {
+            free.extend([(from, least + 1), (to, most - 1)]);
+            moves.insert(band.id(), shard);
+        }
+        if moves.len() == LEVELLED_AT_ONCE {
+            break;
+        }
+    }
+    moves
 }

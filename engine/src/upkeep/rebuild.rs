@@ -1,10 +1,10 @@
-//! Moves shards off the HDDs that are out or leaving, and out of zones that give read errors.
+//! Moves shards off the HDDs that are out, leaving or too full, and out of zones that give read errors.
 //!
 //! It keeps no record of its own: what is left to do is whatever the band table still has there.
 
 use std::{
     cell::{Cell, RefCell},
-    collections::{BTreeSet, VecDeque},
+    collections::{BTreeMap, BTreeSet, VecDeque},
     rc::Rc,
     time::Duration,
 };
@@ -17,7 +17,7 @@ use stripelog_ec::block::BLOCK_BYTES;
 use super::{
     Site,
     cleaner::Cleaner,
-    placement::{Disks, Placement},
+    placement::{Disks, Placement, shards_to_level},
     repair::Repair,
 };
 use crate::{
@@ -33,6 +33,8 @@ const MAX_LANES: usize = 8;
 /// How far down the queue it looks for a band whose disks are idle.
 const LOOK_AHEAD: usize = 512;
 const RETRY_AFTER: Duration = Duration::from_secs(3600);
+/// Planning goes over every band, so one that came to nothing is not repeated at each checkpoint.
+const REPLAN_AFTER: Duration = Duration::from_secs(60);
 
 const NO_OTHER_DISK: &str =
     "every HDD that works holds a shard of the same data already; replace the disk, or add one";
@@ -60,15 +62,19 @@ pub struct RebuildStatus {
 struct Situation {
     due: Vec<DiskRecord>,
     broken: Vec<DiskId>,
+    epochs: u64,
 }
 
 #[derive(Default)]
 struct Round {
     has_progressed: bool,
+    had_work: bool,
     /// Whether some band is pinned or in another repair for now.
     must_wait: bool,
     obstacle: Option<&'static str>,
     for_cleaner: BTreeSet<BandId>,
+    /// For each band, the shard that moves only to level the disks.
+    to_level: BTreeMap<BandId, usize>,
 }
 
 pub(crate) struct Rebuild {
@@ -147,28 +153,45 @@ impl Rebuild {
         let mut due: Vec<_> = due.collect();
         due.sort_by_key(|disk| !disk.is_leaving);
         let broken = self.site.bands.members.seats().filter(|seat| !seat.works());
-        Situation { due, broken: broken.map(|seat| seat.id()).collect() }
+        Situation {
+            due,
+            broken: broken.map(|seat| seat.id()).collect(),
+            epochs: self.site.agenda.epochs.get(),
+        }
     }
 
     pub(super) async fn run(&self) {
         let Site { bands, agenda, .. } = &self.site;
+        let mut stuck: Option<((Situation, usize), Duration)> = None;
         loop {
             let (news, demands) = (self.site.listen(), self.demands.borrow().len());
+            let state = (self.situation(), self.repair.evictions.borrow().len());
+            stuck.take_if(|(then, until)| {
+                *then != state || demands > 0 || self.site.now() >= *until
+            });
             if !self.site.takes_writes() {
+                stuck = None;
                 if demands > 0
                     && let Err(error) = agenda.flush().await
                 {
                     self.answer(demands, Err(error));
                 }
-            } else if bands.members.is_settled() {
+            } else if bands.members.is_settled() && stuck.is_none() {
                 self.repair.is_rebuilding.set(true);
                 let round = self.round().await;
                 self.repair.is_rebuilding.set(false);
                 if round.has_progressed {
+                    // The zones that were left are free only after a checkpoint.
+                    if !round.to_level.is_empty() {
+                        let _ = agenda.flush().await;
+                    }
                     bands.announce();
                     continue;
                 }
                 self.obstacle.set(round.obstacle);
+                if round.had_work && !round.must_wait {
+                    stuck = Some((state, self.site.now() + REPLAN_AFTER));
+                }
                 if demands > 0
                     && !round.must_wait
                     && let Some(outcome) = self.conclude().await
@@ -180,7 +203,8 @@ impl Rebuild {
                 }
             }
             let waits = self.awaited().map(|(_, wait)| wait).filter(|wait| !wait.is_zero());
-            self.site.wait(news, waits.min()).await;
+            let replan_in = stuck.as_ref().map(|(_, until)| until.saturating_sub(self.site.now()));
+            self.site.wait(news, waits.chain(replan_in).min()).await;
         }
     }
 
@@ -254,6 +278,11 @@ impl Rebuild {
             round.obstacle =
                 self.obstacle.get().or(Some(UNREADABLE)).filter(|_| queue.len() < queued);
         }
+        if queue.is_empty() && round.obstacle.is_none() {
+            round.to_level = shards_to_level(bands);
+            queue.extend(round.to_level.keys());
+        }
+        round.had_work = !queue.is_empty() || round.obstacle.is_some();
         let disks_per_band = bands.members.geometry.data_code.data() + 1;
         let lanes = (bands.members.placeable().len() / disks_per_band).clamp(1, MAX_LANES);
         let (mut busy, mut running) = (BTreeSet::new(), FuturesUnordered::new());
@@ -311,10 +340,13 @@ impl Rebuild {
             match state {
                 Some((_, true)) => round.must_wait = true,
                 Some((record, false)) if record.live_bytes > 0 => {
-                    let wanted = self.wanted(&record, due);
-                    match disks.place(&record, &wanted) {
+                    let to_level = round.to_level.get(&id);
+                    let wanted =
+                        to_level.map_or_else(|| self.wanted(&record, due), |&shard| vec![shard]);
+                    match disks.place(&record, &wanted, to_level.is_some()) {
                         Placement::Ready { sources, targets } => {
                             queue.remove(at);
+                            to_level.inspect(|_| self.site.mark(Mark::DisksLevelled));
                             space.table().close(id);
                             let take = |(shard, disk)| (shard, SpareZone::take(space, disk));
                             let band = Repairing::begin(space, id).expect("just seen idle");
@@ -324,14 +356,15 @@ impl Rebuild {
                             at += 1;
                             continue;
                         }
+                        _ if to_level.is_some() => {}
                         Placement::NoOtherDisk => {
                             round.obstacle = Some(NO_OTHER_DISK);
-                            // It is wider than the store will be, so it must be coded anew.
-                            let is_too_wide = self.site.bands.members.placeable().len()
-                                < record.zones.len()
-                                && self.site.bands.members.placeable().len()
-                                    >= self.site.bands.members.geometry.data_code.shards();
-                            round.for_cleaner.extend((is_demanded && is_too_wide).then_some(id));
+                            // A band that is wider than the store will be must be coded anew.
+                            let members = &self.site.bands.members;
+                            let widths = members.geometry.data_code.shards()..record.zones.len();
+                            let is_too_wide =
+                                is_demanded && widths.contains(&members.staying().len());
+                            round.for_cleaner.extend(is_too_wide.then_some(id));
                         }
                         Placement::NoRoom => round.obstacle = Some(NO_ROOM),
                         Placement::Unreadable => round.obstacle = Some(UNREADABLE),

@@ -8,7 +8,10 @@ use std::{
 
 use stripelog_ec::block::BLOCK_BYTES;
 
-use super::{Loss, Site, losses};
+use super::{
+    Loss, Site,
+    losses::{self, Lost},
+};
 use crate::{
     band::Findings,
     format::{BandId, BandRecord, Harm, Kind},
@@ -139,18 +142,22 @@ impl Repair {
 
     /// What is lost in the bands that lack too many disks, or in which a repair has failed.
     pub async fn find_losses(&self) -> Vec<Loss> {
+        self.search().await.losses
+    }
+
+    pub(super) async fn search(&self) -> Lost {
         self.judge(self.harmed_bands()).await
     }
 
-    async fn judge(&self, suspects: BTreeSet<BandId>) -> Vec<Loss> {
-        let (losses, guilty) = losses::search(&self.site, &suspects).await;
+    async fn judge(&self, suspects: BTreeSet<BandId>) -> Lost {
+        let lost = losses::search(&self.site, &suspects).await;
         for &band in &suspects {
-            let harm = if guilty.contains(&band) { Harm::Proven } else { Harm::None };
+            let harm = if lost.bands.contains(&band) { Harm::Proven } else { Harm::None };
             self.site.bands.space.table().set_harm(band, harm);
         }
-        if !guilty.is_empty() {
+        if !lost.bands.is_empty() {
             self.site.mark(Mark::LossProven);
         }
-        losses
+        lost
     }
 }

@@ -107,6 +107,11 @@ impl Media {
         blocks.all(|at| self.durable.contains_key(&at) || self.cache.contains_key(&at))
     }
 
+    pub(crate) fn forget_from(&mut self, first: u64) {
+        self.cache.retain(|&at, _| at < first);
+        self.durable.retain(|&at, _| at < first);
+    }
+
     pub(super) fn erase(&mut self, at: u64) {
         self.cache.remove(&at);
         self.durable.remove(&at);

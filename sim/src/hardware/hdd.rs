@@ -47,6 +47,8 @@ pub struct HddSpec {
 
 /// The [`Timing`] of an HDD.
 pub struct Hdd {
+    /// What is added to each of its answers.
+    pub late_by: Duration,
     spec: HddSpec,
     turn_nanos: u128,
     block_nanos: u128,
@@ -65,6 +67,7 @@ impl Hdd {
     pub fn new(spec: HddSpec, turned: f64) -> Self {
         let turn = Duration::from_secs(60) / spec.rpm.get();
         Self {
+            late_by: Duration::ZERO,
             spec,
             turn_nanos: turn.as_nanos().max(1),
             block_nanos: transfer_time(BLOCK, spec.bandwidth).as_nanos(),
@@ -120,18 +123,20 @@ impl Hdd {
 
 impl Timing for Hdd {
     fn completion(&mut self, now: Duration, access: &Access, _: &mut Rng) -> Duration {
-        match access {
-            Access::Read(blocks) => self.transfer(now, blocks, true),
-            Access::SynchronousWrite(blocks) => self.transfer(now, blocks, false),
-            Access::Write(blocks) => {
-                let sending = transfer_time((blocks.end - blocks.start) * BLOCK, self.spec.link);
-                self.link_free_at = self.link_free_at.max(now) + sending;
-                // The cache has room for it once the arm is no further behind than a full cache.
-                let backlog = transfer_time(self.spec.cache.0, self.spec.bandwidth);
-                self.transfer(now, blocks, false).saturating_sub(backlog).max(self.link_free_at)
+        self.late_by
+            + match access {
+                Access::Read(blocks) => self.transfer(now, blocks, true),
+                Access::SynchronousWrite(blocks) => self.transfer(now, blocks, false),
+                Access::Write(blocks) => {
+                    let sending =
+                        transfer_time((blocks.end - blocks.start) * BLOCK, self.spec.link);
+                    self.link_free_at = self.link_free_at.max(now) + sending;
+                    // The cache has room for it once the arm is no further behind than a full cache.
+                    let backlog = transfer_time(self.spec.cache.0, self.spec.bandwidth);
+                    self.transfer(now, blocks, false).saturating_sub(backlog).max(self.link_free_at)
+                }
+                Access::Flush => self.occupy_arm(now, self.spec.flush),
+                Access::Discard(_) => now,
             }
-            Access::Flush => self.occupy_arm(now, self.spec.flush),
-            Access::Discard(_) => now,
-        }
     }
 }

@@ -11,8 +11,9 @@ mod scenario;
 mod node;
 
 mod reads;
-mod rebuild;
 mod writes;
+
+mod upkeep;
 
 use std::time::Duration;
 
@@ -21,9 +22,9 @@ use stripelog_engine::{Layout, Result};
 
 pub use hdd::{Hdd, HddSpec};
 pub use reads::Reads;
-pub use rebuild::Rebuild;
 pub use scenario::Scenario;
 pub use ssd::{Ssd, SsdSpec};
+pub use upkeep::Upkeep;
 pub use writes::Writes;
 
 const BLOCK: u64 = BLOCK_BYTES as u64;
@@ -37,18 +38,19 @@ pub struct Prediction {
     pub writes: Writes,
     /// While it only serves one reader.
     pub reads: Reads,
-    /// While it only rebuilds.
-    pub rebuild: Rebuild,
+    /// While it rebuilds, or serves a scan beside the writes.
+    pub upkeep: Upkeep,
 }
 
 /// Simulates a scenario. The same one always gives the same figures.
 pub fn predict(scenario: &Scenario) -> Result<Prediction> {
     scenario.validate()?;
-    let node = node::Node::open(scenario)?;
+    let node = node::Node::open(scenario, &scenario.disks(), scenario.layout())?;
     let (writes, kept) = writes::measure(&node, scenario)?;
     let reads = reads::measure(&node, &kept)?;
     let layout = node.machine.layout.clone();
-    Ok(Prediction { rebuild: rebuild::estimate(scenario, &layout), layout, writes, reads })
+    drop((node, kept));
+    Ok(Prediction { upkeep: upkeep::measure(scenario)?, layout, writes, reads })
 }
 
 /// The spread of some latencies.

@@ -6,7 +6,7 @@ use bytesize::ByteSize;
 use clap::Parser;
 use stripelog_engine::{Code, Error, Layout, Options, Result, Tier, limits::MAX_ENTRY_BYTES};
 
-use super::{BLOCK, HddSpec, SsdSpec};
+use super::{HddSpec, SsdSpec};
 
 /// A node, its settings and its load.
 #[derive(Clone, Debug, Parser)]
@@ -39,12 +39,12 @@ pub struct Scenario {
     /// How much to write after the warm-up [default: eight times the memory budget]
     #[arg(long, value_name = "SIZE")]
     pub volume: Option<ByteSize>,
-    /// How much a rebuild reads from a disk at a time
-    #[arg(long, value_name = "SIZE", default_value = "4MiB")]
-    pub rebuild_step: ByteSize,
-    /// The most bands that a rebuild works on at once
-    #[arg(long, value_name = "COUNT", default_value = "8")]
-    pub rebuild_bands: NonZero<u8>,
+    /// How much the HDD that is rebuilt holds
+    #[arg(long, value_name = "SIZE", default_value = "2GiB")]
+    pub sample: ByteSize,
+    /// The longest zone meanwhile. Real ones are longer, and so cost a rebuild fewer seeks
+    #[arg(long, value_name = "SIZE", default_value = "32MiB")]
+    pub sample_zone: ByteSize,
     /// Each HDD.
     #[command(flatten)]
     pub hdd: HddSpec,
@@ -68,8 +68,8 @@ impl Scenario {
             "a record must be from 1 B to 64 MiB long"
         } else if self.volume_bytes() < self.record.0 {
             "the volume must be at least one record"
-        } else if self.rebuild_step.0 < BLOCK {
-            "a rebuild's step must be at least 4 KiB"
+        } else if self.sample < self.sample_zone {
+            "the sample must be at least one zone long"
         } else {
             return Ok(());
         };

@@ -7,8 +7,8 @@ use futures_util::{StreamExt, TryStreamExt, future::try_join_all, stream};
 use stripelog_disk::Host;
 use stripelog_engine::{Error, Log, Result, Tier};
 
-use super::{Hdd, Latency, Scenario, node::Node};
-use crate::{Media, SimDisk, World};
+use super::{BLOCK, Hdd, Latency, Scenario, node::Node};
+use crate::{SimDisk, World};
 
 /// The HDDs keep this much of the last records, for reads. The disks forget the rest as they go, so
 /// that a long run takes little memory.
@@ -40,13 +40,17 @@ pub(super) struct Kept {
 }
 
 /// Records are numbered, and go to the logs in turn.
-struct Writer {
+pub(super) struct Writer {
     world: Rc<World>,
     disks: Vec<Rc<SimDisk>>,
     hdds: Vec<Rc<RefCell<Hdd>>>,
     logs: Vec<Log>,
     record: Bytes,
     first_kept: u64,
+    first_ring_block: u64,
+    in_flight: usize,
+    warm_up: u64,
+    measured: u64,
 }
 
 /// What happened after a warm-up.
@@ -57,18 +61,55 @@ struct Stretch {
 }
 
 impl Writer {
+    pub fn new(node: &Node, scenario: &Scenario) -> Result<Self> {
+        let (store, logs, in_flight) =
+            (node.store.clone(), scenario.logs.get(), scenario.in_flight.get());
+        let records = |bytes: u64| bytes.div_ceil(scenario.record.0);
+        let make_logs = async move {
+            try_join_all((0..logs).map(async |nth| store.log(&nth.to_string()).await)).await
+        };
+        Ok(Self {
+            world: node.machine.world.clone(),
+            disks: node.machine.disks.clone(),
+            hdds: node.hdds.clone(),
+            logs: node.machine.block_on(make_logs)?,
+            record: vec![0; scenario.record.0 as usize].into(),
+            first_kept: 0,
+            first_ring_block: node.machine.layout.ring_range(Tier::Ssd).start / BLOCK,
+            in_flight,
+            warm_up: records(scenario.memory.0).max(in_flight as u64),
+            // A whole window at least, or it could all be acknowledged along with the warm-up.
+            measured: records(scenario.volume_bytes()).max(2 * in_flight as u64),
+        })
+    }
+
+    /// Past the first window after the warm-up, it stops once `goes_on` says so.
+    pub async fn latency_under_load(&self, goes_on: impl Fn() -> bool) -> Result<Latency> {
+        let numbers = 0..self.warm_up + self.measured;
+        let numbers =
+            numbers.take_while(|&nth| nth <= self.warm_up + self.in_flight as u64 || goes_on());
+        Ok(Latency::of(self.run(numbers, self.warm_up, self.in_flight).await?.latencies))
+    }
     async fn append(&self, number: u64) -> Result<Duration> {
         if number.is_multiple_of(FORGET_EVERY_BYTES.div_ceil(self.record.len() as u64)) {
             let may_forget =
                 |disk: &&Rc<SimDisk>| disk.tier() == Tier::Ssd || number < self.first_kept;
-            self.disks.iter().filter(may_forget).for_each(|disk| *disk.media() = Media::default());
+            self.disks
+                .iter()
+                .filter(may_forget)
+                .for_each(|disk| disk.media().forget_from(self.first_ring_block));
         }
         let began = self.world.now();
         self.logs[number as usize % self.logs.len()].append(self.record.clone()).await?;
         Ok(self.world.now() - began)
     }
 
-    async fn run(&self, numbers: Range<u64>, warm_up: u64, in_flight: usize) -> Result<Stretch> {
+    async fn run(
+        &self,
+        numbers: impl Iterator<Item = u64>,
+        warm_up: u64,
+        in_flight: usize,
+    ) -> Result<Stretch> {
         let clocks = || (self.world.now(), self.hdds.iter().map(|hdd| hdd.borrow().busy()).sum());
         let appends = stream::iter(numbers).map(|number| self.append(number));
         let mut appends = appends.buffer_unordered(in_flight);
@@ -88,24 +129,12 @@ impl Writer {
 }
 
 pub(super) fn measure(node: &Node, scenario: &Scenario) -> Result<(Writes, Vec<Kept>)> {
-    let records = |bytes: u64| bytes.div_ceil(scenario.record.0);
-    let (record_bytes, in_flight) = (scenario.record.0, scenario.in_flight.get());
-    let warm_up = records(scenario.memory.0).max(in_flight as u64);
-    // A whole window at least, or it could all be acknowledged along with the warm-up.
-    let measured = records(scenario.volume_bytes()).max(2 * in_flight as u64);
+    let (store, record_bytes, mut writer) =
+        (node.store.clone(), scenario.record.0, Writer::new(node, scenario)?);
+    let Writer { in_flight, warm_up, measured, .. } = writer;
     let loaded = LONE_COMMITS..LONE_COMMITS + warm_up + measured;
-    let mut writer = Writer {
-        world: node.machine.world.clone(),
-        disks: node.machine.disks.clone(),
-        hdds: node.hdds.clone(),
-        logs: Vec::new(),
-        record: vec![0; record_bytes as usize].into(),
-        first_kept: loaded.end - records(KEPT_BYTES).min(measured),
-    };
-    let (store, logs) = (node.store.clone(), scenario.logs.get());
+    writer.first_kept = loaded.end - KEPT_BYTES.div_ceil(record_bytes).min(measured);
     node.machine.block_on(async move {
-        let make = async |nth: usize| store.log(&nth.to_string()).await;
-        writer.logs = try_join_all((0..logs).map(make)).await?;
         let lone = writer.run(0..LONE_COMMITS, 0, 1).await?;
         store.flush().await?;
 

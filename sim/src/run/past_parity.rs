@@ -7,7 +7,7 @@ use stripelog_engine::Error;
 
 use super::{endings::failed, life::Stage};
 use crate::{
-    Fault, Region, SimDisk, Spell,
+    Fault, Region, SimDisk, Spell, Tear,
     fault::Scene,
     model::{Action, Ledger, Survey, Violation, ensure},
     nemesis::choose_blocks,
@@ -19,6 +19,8 @@ impl Stage {
     /// Past m losses there must be no wrong byte, and no loss without an error.
     pub fn check_loss_past_parity(&self) -> Result<(), Violation> {
         self.work_and_crash()?;
+        // What is only in a cache could be read now, and be gone at the salvage.
+        self.machine.cut_power(|| Tear::KeepAll);
         self.shared.world.count("machine", Scene::LossPastParity);
         self.needs_ample_memory.set(true);
         let rng = &mut self.shared.rng.borrow_mut().fork();

@@ -1,11 +1,7 @@
-use std::time::Duration;
-
 use stripelog_engine::{DiskState, Tier};
 use stripelog_sim::{Fault, Spell};
 
-use crate::rig::{LARGE, Rig, Takes};
-
-const SECOND: Duration = Duration::from_secs(1);
+use crate::rig::{LARGE, Rig, SECOND, Takes};
 
 #[test]
 fn a_disk_that_answers_late_and_then_hangs_is_set_aside_and_service_goes_on() {

@@ -9,12 +9,16 @@ use std::{
 };
 
 use futures_util::FutureExt;
-use stripelog_disk::Host;
-use stripelog_engine::{Layout, Log, Options, Store, Tier};
+use stripelog_disk::{Disk, Host};
+use stripelog_engine::{Layout, Log, Options, Status, Store, Tier};
 use stripelog_sim::{Access, Fault, Machine, Region, SimDisk, Spell, Tear, Timing, World};
 
 /// Entries of this length bypass the WAL.
 pub const LARGE: usize = 64 << 10;
+
+pub const SECOND: Duration = Duration::from_secs(1);
+pub const MINUTE: Duration = Duration::from_secs(60);
+pub const HOUR: Duration = Duration::from_secs(3600);
 
 /// By default 4+2 in each tier, with no disk to spare.
 pub struct Shape {
@@ -23,11 +27,12 @@ pub struct Shape {
     pub hdds: usize,
     pub ring_bytes: u64,
     pub zones: u64,
+    pub data_code: Option<&'static str>,
 }
 
 impl Default for Shape {
     fn default() -> Self {
-        Self { seed: 0, ssds: 6, hdds: 6, ring_bytes: 256 << 10, zones: 64 }
+        Self { seed: 0, ssds: 6, hdds: 6, ring_bytes: 256 << 10, zones: 64, data_code: None }
     }
 }
 
@@ -38,6 +43,7 @@ impl Shape {
         let mut layout = Layout::for_disks(&disks);
         (layout.ssd_ring_bytes, layout.hdd_ring_bytes) = (self.ring_bytes, self.ring_bytes);
         layout.zone_bytes = 64 << 10;
+        layout.data_code = self.data_code.map_or(layout.data_code, |code| code.parse().unwrap());
         for (tier, bytes) in &mut disks {
             let zones = if *tier == Tier::Hdd { self.zones } else { 0 };
             *bytes = layout.ring_range(*tier).end + zones * layout.zone_bytes;
@@ -103,6 +109,20 @@ impl Rig {
         let store = self.open_store();
         let log = self.wait(store.log(name)).unwrap();
         (store, log)
+    }
+
+    pub fn sleep(&self, duration: Duration) {
+        self.wait(self.world.sleep(duration));
+    }
+
+    pub fn status(&self, store: &Store) -> Status {
+        self.wait(store.status()).unwrap()
+    }
+
+    /// Plugs in a blank disk as long as the others of its tier, and gives its name.
+    pub fn plug_in(&mut self, tier: Tier) -> String {
+        let bytes = self.tier(tier)[0].blocks() * 4096;
+        self.machine.plug_in(tier, bytes)
     }
 
     /// Cuts the power, and loses all that was not flushed.

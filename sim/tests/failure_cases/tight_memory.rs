@@ -8,14 +8,14 @@ fn indexes_that_outgrow_a_smaller_budget_are_folded_and_appends_go_on() {
     rig.options.chunk_bytes = 1;
     let store = rig.open_store();
     let logs: Vec<Log> =
-        (0..100).map(|n| rig.wait(store.log(&format!("log{n}"))).unwrap()).collect();
+        (0..200).map(|n| rig.wait(store.log(&format!("log{n}"))).unwrap()).collect();
     logs.iter().for_each(|log| rig.append(log, 31, 10));
     rig.wait(store.flush()).unwrap();
     let resident_bytes = rig.wait(store.status()).unwrap().metadata_bytes;
     rig.wait(store.close()).unwrap();
 
     rig.options.memory_bytes = 1 << 20;
-    assert!(resident_bytes > 512 << 10, "they would take over half of it");
+    assert!(resident_bytes > 384 << 10, "they would take far more than their quarter");
     let (store, log) = rig.open_log("log0");
     rig.append(&log, 1, 10);
     assert!(rig.wait(store.status()).unwrap().metadata_bytes < 256 << 10);

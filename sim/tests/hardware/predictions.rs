@@ -4,7 +4,7 @@ use clap::Parser;
 use stripelog_sim::hardware::{Prediction, Scenario, predict};
 
 /// Small enough for a test. Later flags override it.
-const SMALL: &str = "predict --hdds 12 --data-code 4+2 --memory 16MiB --volume 32MiB --logs 4";
+const SMALL: &str = "predict --hdds 12 --data-code 4+2 --memory 16MiB --volume 32MiB --logs 4 --sample 32MiB --sample-zone 4MiB";
 
 fn with(flags: &str) -> Prediction {
     let command = <Scenario as clap::CommandFactory>::command().args_override_self(true);
@@ -16,7 +16,7 @@ static USUAL: LazyLock<Prediction> = LazyLock::new(|| with(""));
 
 #[test]
 fn figures_lie_within_what_the_codes_and_disks_allow() {
-    let Prediction { writes, reads, rebuild, .. } = &*USUAL;
+    let Prediction { writes, reads, upkeep, .. } = &*USUAL;
     assert!((2.0..2.1).contains(&writes.ssd_amplification), "2+2: {writes:?}");
     assert!((1.5..1.6).contains(&writes.hdd_amplification), "4+2: {writes:?}");
     assert!(writes.bytes_per_second * writes.hdd_amplification < writes.busy_hdds * 200e6);
@@ -25,9 +25,23 @@ fn figures_lie_within_what_the_codes_and_disks_allow() {
     assert!((70..90).contains(&writes.lone_latency.p50.as_micros()), "{writes:?}");
     // On average a seek takes 8.3 ms and half a turn 4.2.
     assert!((10..20).contains(&reads.cold_latency.p50.as_millis()), "{reads:?}");
-    // 20 TB at 200 MB/s; and four times that read and once written, by 11 disks.
-    assert!((100_000..130_000).contains(&rebuild.onto_replacement.as_secs()), "{rebuild:?}");
-    assert!(rebuild.spread.unwrap() > Duration::from_secs(100_000 * 5 / 11));
+    // Four times as much is read as is written, by 11 disks.
+    assert!(upkeep.rebuild_bytes_per_second < 200e6 * 11.0 / 5.0, "{upkeep:?}");
+}
+
+#[test]
+fn an_hdd_that_answers_a_second_late_hardly_slows_reads() {
+    let reads = USUAL.reads;
+    assert!(reads.cold_latency_with_late_hdd.p99 < 3 * reads.cold_latency.p99, "{reads:?}");
+}
+
+#[test]
+fn a_rebuild_or_a_scan_hardly_slows_commits() {
+    let upkeep = USUAL.upkeep;
+    for latency in [upkeep.latency_in_rebuild, upkeep.latency_in_scan] {
+        assert!(latency.p99 < upkeep.usual_latency.p99.mul_f64(1.5), "{upkeep:?}");
+    }
+    assert!(upkeep.loaded_scan_bytes_per_second > 0.0);
 }
 
 #[test]
@@ -41,7 +55,7 @@ fn slower_hdds_slow_all_but_a_lone_commit() {
     assert!(slow.writes.bytes_per_second < USUAL.writes.bytes_per_second);
     assert!(slow.reads.scan_bytes_per_second < USUAL.reads.scan_bytes_per_second);
     assert!(slow.reads.cold_latency.p50 > USUAL.reads.cold_latency.p50);
-    assert!(slow.rebuild.onto_replacement > 3 * USUAL.rebuild.onto_replacement);
+    assert!(slow.upkeep.rebuild_bytes_per_second < USUAL.upkeep.rebuild_bytes_per_second);
     assert_eq!(slow.writes.lone_latency.p50, USUAL.writes.lone_latency.p50);
 }
 
@@ -55,8 +69,9 @@ fn a_slow_ssd_flush_is_added_to_every_commit() {
 fn fewer_hdds_write_and_rebuild_more_slowly() {
     let few = with("--hdds 3 --data-code 1+2");
     assert!(few.writes.bytes_per_second < USUAL.writes.bytes_per_second);
-    assert_eq!(few.rebuild.spread, None);
-    assert!(with("--hdds 7").rebuild.spread > USUAL.rebuild.spread);
+    assert!(!few.upkeep.is_spread && few.upkeep.rebuild_bytes_per_second < 200e6);
+    let many = with("--hdds 24 --memory 64MiB --sample 192MiB").upkeep;
+    assert!(many.is_spread && many.rebuild_bytes_per_second > 200e6, "{many:?}");
 }
 
 #[test]

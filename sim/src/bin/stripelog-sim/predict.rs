@@ -10,8 +10,7 @@ use stripelog_sim::hardware::{Latency, Prediction, Scenario, predict};
 const NOTES: &str = "\
 All figures are simulated: the engine ran on models of disks, whose zones lie scattered as after
 long use. CPU time and disk controllers are not modelled, so a real node is at best this fast.
-The engine took no part in the rebuild figures. They scale up a sample of a rebuild's IO (for each
-band, read k zones and write one) on the same models, with no other load.";
+The rebuild ran on a sample of data in short zones, and its time is scaled up to a full HDD.";
 
 fn speed(bytes_per_second: f64) -> String {
     format!("{:.0} MB/s", bytes_per_second / 1e6)
@@ -22,12 +21,8 @@ fn spread(Latency { p50, p99 }: Latency) -> String {
     format!("p50 {:.2} ms, p99 {:.2} ms", millis(p50), millis(p99))
 }
 
-fn hours(time: Duration) -> String {
-    format!("{:.1} h", time.as_secs_f64() / 3600.0)
-}
-
 pub fn run(scenario: &Scenario, out: &mut impl Write) -> io::Result<bool> {
-    let Prediction { layout, writes, reads, rebuild } =
+    let Prediction { layout, writes, reads, upkeep } =
         predict(scenario).map_err(io::Error::other)?;
     let Scenario { ssds, hdds, memory, record, in_flight, logs, .. } = scenario;
     let (wal_code, data_code) = (layout.wal_code, layout.data_code);
@@ -38,7 +33,14 @@ pub fn run(scenario: &Scenario, out: &mut impl Write) -> io::Result<bool> {
          {memory} of memory"
     )?;
     writeln!(out, "Simulated load: records of {record} to {logs} logs, {in_flight} in flight\n")?;
-    let no_spare = || "impossible, since every band lies on all the HDDs".to_owned();
+    let rebuild = |rate: f64| {
+        format!("{}, so {:.1} h", speed(rate), scenario.hdd.size.0 as f64 / rate / 3600.0)
+    };
+    let onto = if upkeep.is_spread {
+        "rebuild of an HDD onto the others"
+    } else {
+        "rebuild of an HDD onto a new one"
+    };
     for (name, figure) in [
         ("sustained writes", speed(writes.bytes_per_second)),
         ("commit latency under that load", spread(writes.latency)),
@@ -47,9 +49,14 @@ pub fn run(scenario: &Scenario, out: &mut impl Write) -> io::Result<bool> {
         ("HDD bytes written per user byte", format!("{:.3}", writes.hdd_amplification)),
         ("HDDs at work, on average", format!("{:.1} of {hdds}", writes.busy_hdds)),
         ("cold read of one record", spread(reads.cold_latency)),
+        ("  with one HDD a second late", spread(reads.cold_latency_with_late_hdd)),
         ("scan by one reader", speed(reads.scan_bytes_per_second)),
-        ("rebuild of a full HDD onto the others", rebuild.spread.map_or_else(no_spare, hours)),
-        ("rebuild of a full HDD onto a new one", hours(rebuild.onto_replacement)),
+        ("  under the load", speed(upkeep.loaded_scan_bytes_per_second)),
+        (onto, rebuild(upkeep.rebuild_bytes_per_second)),
+        ("  under the load", rebuild(upkeep.loaded_rebuild_bytes_per_second)),
+        ("commit latency with the sample", spread(upkeep.usual_latency)),
+        ("  during a rebuild", spread(upkeep.latency_in_rebuild)),
+        ("  during a scan", spread(upkeep.latency_in_scan)),
     ] {
         writeln!(out, "  {name:<39}{figure}")?;
     }
