@@ -35,7 +35,7 @@ pub fn next_step(status: &Status, store: &Path) -> Option<String> {
 
     Some(if status.health == Health::Damaged {
         let salvage = format!("{} lists what is lost", command("salvage", store, ""));
-        if any(DiskState::Missing) {
+        if staying(DiskState::Missing).any(|disk| !disk.is_abandoned) {
             format!("{}; failing that, {salvage}", reconnect(store))
         } else if any(DiskState::Failed) {
             format!("check the failed disks and their cables (dmesg); failing that, {salvage}")

@@ -3,6 +3,7 @@
 
 use std::path::{Path, PathBuf};
 
+use bytesize::ByteSize;
 use stripelog_disk::{
     DiskId, Tier,
     real::{Content, DiskFile, Probe},
@@ -80,8 +81,9 @@ impl Folder {
         }
         fitness::check_name(&paths::resolve(&self.path)?, &path)?;
         let (probe, file) = (Probe::of(&path)?, DiskFile::open(&path)?);
-        let content = Content::of(&path)?;
-        // A disk that has left, or one whose joining was cut short, holds nothing of value. But a
+        // The store would refuse it too, but only after it has been wiped.
+        check_welcome(&file, new.tier, status)?;
+        let content = Content::of(&path)?; // A disk that has left, or one whose joining was cut short, holds nothing of value. But a
         // provisional store may not know of its latest disks.
         let is_spent = number_on(content, status).is_some_and(|id| !has_disk(status, id))
             && !status.is_provisional;
@@ -204,4 +206,21 @@ fn prepare(file: &DiskFile, tier: Tier, content: Content) -> Result<()> {
         fitness::write_ring(file, tier, &Layout::for_disks(&[(tier, file.bytes())]))?;
     }
     Ok(())
+}
+
+fn check_welcome(file: &DiskFile, tier: Tier, status: &Status) -> Result<()> {
+    let least = if tier == Tier::Ssd { status.least_ssd_bytes } else { status.least_hdd_bytes };
+    if status.needs_salvage {
+        unfit(
+            "too many HDDs are gone to change disks; reconnect them, or salvage the store first"
+                .to_owned(),
+        )
+    } else if file.bytes() < least {
+        let (name, size, least) = (file.path().display(), ByteSize(file.bytes()), ByteSize(least));
+        unfit(format!(
+            "{name}, of {size}, is too small for an {tier} of this store; it needs {least}"
+        ))
+    } else {
+        Ok(())
+    }
 }

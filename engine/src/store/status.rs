@@ -76,6 +76,8 @@ pub struct Status {
     /// Whether it opened for reading only. What it shows of the latest commits may then differ
     /// from what it will once its disks are back.
     pub is_provisional: bool,
+    /// Whether more HDDs are gone than the parity, so that its disks cannot be changed before a salvage.
+    pub needs_salvage: bool,
     /// Whether the HDDs have no room for more.
     pub is_full: bool,
     /// How many more SSDs can be lost now with no loss of data.
@@ -194,6 +196,7 @@ impl Parts {
             problems,
             is_writable: refusal.is_none(),
             is_provisional: self.condition.read_only.is_some(),
+            needs_salvage: self.condition.untrusted.is_some(),
             wal_code: members.geometry.wal_code,
             data_code: members.geometry.data_code,
             disks,

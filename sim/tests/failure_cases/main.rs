@@ -29,6 +29,7 @@ mod rebuild;
 mod retention;
 mod reused_space;
 mod salvage;
+mod scale;
 mod scrub;
 mod slow_disk;
 mod stalled_hdds;

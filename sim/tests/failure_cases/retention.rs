@@ -105,9 +105,9 @@ fn a_full_store_with_mixed_retention_takes_writes_again_by_itself() {
     let (store, kept) = rig.open_log("kept");
     let brief = rig.wait(store.log("brief")).unwrap();
     rig.fill(&[&kept, &brief]);
-    let end = rig.read_all(&kept);
     rig.wait(brief.retain(for_age(HOUR))).unwrap();
     assert!(matches!(rig.try_append(&kept, 8, LARGE), Err(Error::Full)));
+    let end = rig.read_all(&kept);
     rig.sleep(HOUR + 5 * MINUTE);
     rig.append(&kept, 8, LARGE);
     assert_eq!((rig.read_all(&kept), rig.wait(kept.info()).unwrap().start), (end + 8, Offset(0)));
