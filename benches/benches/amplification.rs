@@ -1,13 +1,13 @@
 //! Write amplification, as a Criterion measurement: bytes written to a tier for each user byte.
 
-use std::time::Duration;
+use std::{cell::LazyCell, time::Duration};
 
 use criterion::{
     Criterion, SamplingMode, Throughput, criterion_group, criterion_main,
     measurement::{Measurement, ValueFormatter},
 };
-use stripelog::bench::{self, Workload};
-use stripelog_benches::Scratch;
+use stripelog::bench::Workload;
+use stripelog_benches::scratch::{self, Scratch, Shape};
 use stripelog_engine::Tier;
 
 /// Values come from `iter_custom`, so there is nothing to start or end.
@@ -54,25 +54,36 @@ impl ValueFormatter for Ratio {
     }
 }
 
+/// Each figure is varied alone, from a busy node's.
+fn cases() -> Vec<(&'static str, Workload)> {
+    let duration = Duration::from_millis(200);
+    let busy = Workload { record_bytes: 1 << 10, in_flight: 1024, logs: 1000, duration };
+    let sizes = [64, 256, 64 << 10, 8 << 20].map(|record_bytes| Workload { record_bytes, ..busy });
+    let flights = [1, 8, 64].map(|in_flight| Workload { in_flight, ..busy });
+    let logs = [1, 10_000].map(|logs| Workload { logs, ..busy });
+    let workloads = sizes.into_iter().chain(flights).chain(logs).map(|workload| ("4+2", workload));
+    workloads.chain(["2+1", "4+2", "8+2", "8+3"].map(|code| (code, busy))).collect()
+}
+
 fn amplification(criterion: &mut Criterion<Ratio>) {
-    let scratch = Scratch::new(env!("CARGO_TARGET_TMPDIR")).expect("a scratch store");
     let mut group = criterion.benchmark_group("amplification");
     group.sampling_mode(SamplingMode::Flat);
-    for (name, record_bytes, in_flight, logs) in [
-        ("1KiB x 1024", 1 << 10, 1024, 1000),
-        ("1KiB x 64", 1 << 10, 64, 1000),
-        ("8MiB x 4", 8 << 20, 4, 4),
-        ("256B x 1", 256, 1, 1),
-    ] {
-        let workload =
-            Workload { record_bytes, in_flight, logs, duration: Duration::from_millis(500) };
+    for (code, workload) in cases() {
+        // Lazy, so that a case which is filtered out costs nothing.
+        let opened = LazyCell::new(|| {
+            let shape = Shape::of(code.parse().expect("a valid code"));
+            let folder = Scratch::new(env!("CARGO_TARGET_TMPDIR"), shape).expect("a scratch store");
+            (folder.open().expect("it opens"), folder)
+        });
+        let Workload { record_bytes, in_flight, logs, .. } = workload;
         for tier in [Tier::Ssd, Tier::Hdd] {
             let ratio = |_| {
-                let run = bench::run(&scratch.store, workload, |_| true).expect("a run");
-                let traffic = if tier == Tier::Ssd { run.ssd } else { run.hdd };
-                traffic.written() as f64 / run.user_bytes as f64
+                let run = scratch::append(&opened.0, workload).expect("a run");
+                let moved = if tier == Tier::Ssd { run.ssd } else { run.hdd };
+                run.per_byte(moved.expect("the store counts both tiers").written)
             };
-            group.bench_function(format!("{name}/{tier}"), |bencher| {
+            let name = format!("{tier}/{code}/{record_bytes} B x {in_flight}, {logs} logs");
+            group.bench_function(name, |bencher| {
                 bencher.iter_custom(|runs| (0..runs).map(ratio).sum());
             });
         }
@@ -81,7 +92,11 @@ fn amplification(criterion: &mut Criterion<Ratio>) {
 
 criterion_group! {
     name = benches;
-    config = Criterion::default().with_measurement(Ratio).sample_size(10).warm_up_time(Duration::from_millis(1));
+    config = Criterion::default()
+        .with_measurement(Ratio)
+        .sample_size(10)
+        .warm_up_time(Duration::from_millis(1))
+        .measurement_time(Duration::from_secs(3));
     targets = amplification
 }
 criterion_main!(benches);

@@ -1,24 +1,17 @@
 //! The work that is done for every byte: parity and checksums.
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
-use stripelog_benches::noise;
-use stripelog_ec::{
-    Code, Grid,
-    block::{Identity, Kind, Tag},
-    kernel_name,
-};
+use stripelog_benches::{coding::seal, data::noise};
+use stripelog_ec::{Code, Grid, kernel_name};
 
 fn coding(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group(format!("coding/{}", kernel_name()));
     for (data, parity) in [(4, 2), (8, 2), (12, 4)] {
         let grid = Grid { code: Code::new(data, parity).expect("a valid code"), rows: 64 };
         let mut buffer = noise(grid.bytes());
-        let identity =
-            Identity { kind: Kind::Band, store: 1, epoch: 1, owner: 1, shard: 0, position: 0 };
         group.throughput(Throughput::Bytes(grid.capacity() as u64));
         group.bench_function(format!("seal {}", grid.code), |bencher| {
-            bencher
-                .iter(|| grid.seal(&mut buffer, 0..grid.rows, |_, _| (identity, Tag::default())));
+            bencher.iter(|| seal(grid, &mut buffer));
         });
         let lost: u32 = (1 << parity) - 1;
         let present = vec![((1 << grid.code.shards()) - 1) & !lost; grid.rows];

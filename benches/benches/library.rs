@@ -1,87 +1,115 @@
-//! The library's calls, on a default store.
+//! The library's calls, on a store with the code 4+2.
 
-use std::hint::black_box;
+mod support;
 
-use criterion::{Criterion, Throughput, criterion_group, criterion_main};
-use stripelog_benches::{Scratch, noise};
-use stripelog_engine::{Bytes, Log, NewEntry, Offset, Result, Store, TimeRange, Timestamp, Wait};
+use anyhow::Result;
+use criterion::Criterion;
+use stripelog_benches::{
+    data::noise,
+    scratch::{self, Shape},
+};
+use stripelog_engine::{Bytes, Log, Offset, Store, Timestamp, Wait};
+
+use crate::support::{measure, time};
 
 const RECORD_BYTES: usize = 1 << 10;
 /// Far more than the cache holds.
-const RECORDS: u64 = 512 << 10;
+const LOG_BYTES: usize = 256 << 20;
+const RECORDS: u64 = (LOG_BYTES / RECORD_BYTES) as u64;
 const BLOB_BYTES: usize = 64 << 20;
 
-async fn fill(store: &Store) -> Result<Log> {
-    let (log, record) = (store.log("filled").await?, Bytes::from(noise(RECORD_BYTES)));
-    for number in 0..RECORDS {
-        store.ready().await;
-        drop(
-            log.append(
-                NewEntry::new(record.clone()).times(TimeRange::at(Timestamp(number as i64))),
-            ),
-        );
+fn appends(criterion: &mut Criterion, log: &Log) {
+    for (record_bytes, in_flight) in [(256, 1), (1 << 10, 1024), (64 << 10, 64), (8 << 20, 4)] {
+        let record = Bytes::from(noise(record_bytes));
+        let name = format!("append/{record_bytes} B x {in_flight}");
+        measure(criterion, &name, record_bytes * in_flight, || {
+            let mut last = Offset(0);
+            let taken = time(|| {
+                let commits: Vec<_> = (0..in_flight).map(|_| log.append(record.clone())).collect();
+                commits.into_iter().try_for_each(|commit| commit.wait().map(|at| last = at))
+            })?;
+            // Or a long run would fill the store.
+            log.trim(last).wait()?;
+            Ok(taken)
+        });
     }
-    store.flush().await?;
-    assert_eq!(log.info().await?.end, Offset(RECORDS));
-    Ok(log)
 }
 
-async fn scan(log: &Log) -> Result<()> {
-    let mut reader = log.read(..);
-    while let Some(entry) = reader.next().await? {
-        black_box(entry);
-    }
+fn tail_reads(criterion: &mut Criterion, log: &Log) -> Result<()> {
+    let (record, mut follower) = (Bytes::from(noise(RECORD_BYTES)), log.read(..).follow());
+    measure(criterion, "tail/from an append to its follower", RECORD_BYTES, || {
+        time(|| {
+            drop(log.append(record.clone()));
+            follower.next().wait()
+        })
+    });
+    let last = log.append(record).wait()?;
+    measure(criterion, "tail/read the last record", RECORD_BYTES, || {
+        time(|| log.read(last..).next().wait())
+    });
     Ok(())
 }
 
-async fn stream_blob(store: &Store, name: &str, data: &[u8]) -> Result<()> {
-    let mut writer = store.blob_writer();
-    writer.write(data).await?;
-    writer.finish(name).await
+fn cold_reads(criterion: &mut Criterion, state: &str, log: &Log) {
+    let mut random = fastrand::Rng::with_seed(1);
+    measure(criterion, &format!("{state}/scan"), LOG_BYTES, || time(|| scratch::scan(log)));
+    measure(criterion, &format!("{state}/seek by offset"), RECORD_BYTES, || {
+        time(|| log.read(Offset(random.u64(..RECORDS))..).next().wait())
+    });
+    measure(criterion, &format!("{state}/seek by time"), RECORD_BYTES, || {
+        time(|| log.seek_time(Timestamp(random.u64(..RECORDS) as i64)).wait())
+    });
 }
 
-fn measure(
-    criterion: &mut Criterion,
-    name: &str,
-    bytes: usize,
-    mut call: impl FnMut() -> Result<()>,
-) {
-    let mut group = criterion.benchmark_group("library");
-    group.sample_size(10).throughput(Throughput::Bytes(bytes as u64));
-    group.bench_function(name, |bencher| bencher.iter(|| call().expect("the call succeeds")));
+fn keys(criterion: &mut Criterion, store: &Store) -> Result<()> {
+    const KEYS: usize = 100;
+    let value = [7; 16];
+    (0..KEYS).try_for_each(|number| store.put_key(format!("position/{number}"), value).wait())?;
+    let key = "position/0";
+    measure(criterion, "key/put", value.len(), || time(|| store.put_key(key, value).wait()));
+    measure(criterion, "key/put if", value.len(), || {
+        time(|| store.put_key_if(key, Some(&value), value).wait())
+    });
+    measure(criterion, "key/get", value.len(), || time(|| store.key(key).wait()));
+    measure(criterion, "key/list", KEYS * value.len(), || time(|| store.keys("position/").wait()));
+    Ok(())
 }
 
-fn library(criterion: &mut Criterion) {
-    let scratch = Scratch::new(env!("CARGO_TARGET_TMPDIR")).expect("a scratch store");
-    let store = &scratch.store;
-    let log = fill(store).wait().expect("a filled log");
+fn blobs(criterion: &mut Criterion, store: &Store) -> Result<()> {
     let data = noise(BLOB_BYTES);
-    stream_blob(store, "kept", &data).wait().expect("a blob");
-    let blob = store.blob("kept").wait().expect("just written");
-    let mut rng = fastrand::Rng::with_seed(1);
-
-    measure(criterion, "scan", RECORDS as usize * RECORD_BYTES, || scan(&log).wait());
-    measure(criterion, "read one record", RECORD_BYTES, || {
-        log.read(Offset(rng.u64(..RECORDS))..).next().wait().map(drop)
+    let write = |name| {
+        let mut writer = store.blob_writer();
+        writer.write(&data).wait()?;
+        writer.finish(name).wait()
+    };
+    measure(criterion, "blob/write", BLOB_BYTES, || {
+        let taken = time(|| write("passing"))?;
+        store.delete_blob("passing").wait()?;
+        Ok(taken)
     });
-    measure(criterion, "seek by time", RECORD_BYTES, || {
-        log.seek_time(Timestamp(rng.u64(..RECORDS) as i64)).wait().map(drop)
+    write("kept")?;
+    let (blob, mut random) = (store.blob("kept").wait()?, fastrand::Rng::with_seed(1));
+    measure(criterion, "blob/read whole", BLOB_BYTES, || time(|| blob.read(..).wait()));
+    measure(criterion, "blob/read 4 KiB", 4096, || {
+        let at = random.u64(..blob.len() - 4096);
+        time(|| blob.read(at..at + 4096).wait())
     });
-    measure(criterion, "read 4 KiB of a blob", 4096, || {
-        let at = rng.u64(..blob.len() - 4096);
-        blob.read(at..at + 4096).wait().map(drop)
-    });
-    measure(criterion, "write and delete a blob", BLOB_BYTES, || {
-        stream_blob(store, "passing", &data).wait()?;
-        store.delete_blob("passing").wait()
-    });
-    measure(criterion, "put a key", 16, || store.put_key("position", &data[..16]).wait());
-    measure(criterion, "get a key", 16, || store.key("position").wait().map(drop));
-    let record = Bytes::copy_from_slice(&data[..256]);
-    measure(criterion, "append alone", record.len(), || {
-        log.append(record.clone()).wait().map(drop)
-    });
+    Ok(())
 }
 
-criterion_group!(benches, library);
-criterion_main!(benches);
+fn main() -> Result<()> {
+    let criterion = &mut Criterion::default().configure_from_args();
+    let folder = support::scratch(Shape::DEFAULT)?;
+    let store = folder.open()?;
+    appends(criterion, &store.log("appended").wait()?);
+    tail_reads(criterion, &store.log("followed").wait()?)?;
+    keys(criterion, &store)?;
+    blobs(criterion, &store)?;
+    let records = scratch::records(RECORD_BYTES, LOG_BYTES);
+    cold_reads(criterion, "cold", &scratch::fill(&store, "filled", records)?);
+    store.close().wait()?;
+    folder.lose_hdds(2)?;
+    cold_reads(criterion, "degraded", &folder.open()?.open_log("filled").wait()?);
+    criterion.final_summary();
+    Ok(())
+}

@@ -1,34 +1,20 @@
-//! Benchmarks of Stripelog and its peers. `docs/benchmarks.md` gives the method and the figures.
+//! What the suite and the Criterion benchmarks share: Stripelog and its peers, driven alike.
+//! `docs/performance.md` gives the method and the figures.
 
+// Each module uses only those above it.
+pub mod data;
 pub mod device;
-pub mod raft;
+pub mod interrupt;
+pub mod sample;
+pub mod tool;
 
-use std::path::Path;
+pub mod coding;
+pub mod writers;
 
-use stripelog_engine::{Store, Wait};
-use tempfile::TempDir;
-
-/// A default store that is removed when this is dropped.
-pub struct Scratch {
-    /// Declared first, so that it closes before its folder goes.
-    pub store: Store,
-    _folder: TempDir,
-}
-
-impl Scratch {
-    /// Makes it in a new folder within `parent`.
-    pub fn new(parent: impl AsRef<Path>) -> anyhow::Result<Self> {
-        let folder = TempDir::new_in(parent)?;
-        Ok(Self {
-            store: Store::open_or_create(folder.path().join("store")).wait()?,
-            _folder: folder,
-        })
-    }
-}
-
-/// Bytes that do not compress.
-pub fn noise(len: usize) -> Vec<u8> {
-    let mut bytes = vec![0; len];
-    fastrand::Rng::with_seed(1).fill(&mut bytes);
-    bytes
-}
+pub mod fio;
+pub mod hybrid;
+pub mod isal;
+pub mod peers;
+pub mod program;
+pub mod rig;
+pub mod scratch;

@@ -1,0 +1,82 @@
+//! Long writes and reads, against what fio gets from the disk.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use bytesize::ByteSize;
+use stripelog_benches::{
+    data::noise,
+    device::make_files,
+    fio::Direction,
+    sample::Sample,
+    scratch::{self, Scratch, Shape},
+};
+use stripelog_engine::Wait;
+use tempfile::TempDir;
+
+use crate::{
+    findings::{Findings, Target},
+    race::Race,
+    settings::Settings,
+};
+
+const FIO_FILE_BYTES: u64 = 128 << 20;
+const SCANNED_RECORD_BYTES: [usize; 2] = [1 << 10, 64 << 10];
+
+/// One for each HDD.
+fn fio_files(folder: &TempDir) -> Result<Vec<PathBuf>> {
+    let (stem, count) = (folder.path().join("fio"), Shape::DEFAULT.hdds);
+    make_files(&stem, count, FIO_FILE_BYTES, FIO_FILE_BYTES, &noise(1 << 20))
+}
+
+pub fn large(settings: &Settings, findings: &mut Findings) -> Result<()> {
+    let (files, mut race) = (TempDir::new_in(&settings.dir)?, Race::new(settings));
+    let code = "4+2".parse()?;
+    let ours = race.stripelog(Shape::of(code), settings.workload(8 << 20, 8, 8), "")?;
+    let fio = race.fio("fio, writing (device bytes)", Direction::Write, || fio_files(&files))?;
+    // fio has to write the parity's bytes too.
+    let expansion = code.shards() as f64 / code.data() as f64;
+    let share = race.run(findings)?.lead(&ours, [&fio]).map(|it| it * expansion);
+    findings.check(
+        "8 MiB entries: speed over fio's for the same bytes",
+        Target::AtLeast(0.85),
+        share,
+    );
+    Ok(())
+}
+
+pub fn scan(settings: &Settings, findings: &mut Findings) -> Result<()> {
+    let filled = |lost_hdds| {
+        let folder = Scratch::new(&settings.dir, Shape::DEFAULT)?;
+        let store = folder.open()?;
+        for record_bytes in SCANNED_RECORD_BYTES {
+            let records = scratch::records(record_bytes, settings.scan_size.max(record_bytes));
+            scratch::fill(&store, &record_bytes.to_string(), records)?;
+        }
+        store.close().wait()?;
+        folder.lose_hdds(lost_hdds)?;
+        anyhow::Ok((folder.open()?, folder))
+    };
+    let (healthy, degraded, files) = (filled(0)?, filled(2)?, TempDir::new_in(&settings.dir)?);
+
+    let mut race = Race::new(settings);
+    let fio = race.fio("fio, reading", Direction::Read, || fio_files(&files))?;
+    let mut pairs = Vec::new();
+    for record_bytes in SCANNED_RECORD_BYTES {
+        let entries = format!("{} entries", ByteSize(record_bytes as u64));
+        let mut enter = |(store, _): &(stripelog_engine::Store, _), state| {
+            let log = store.open_log(&record_bytes.to_string()).wait()?;
+            let turn = move || Sample::of_repeated(settings.turn, || scratch::scan(&log));
+            anyhow::Ok(race.enter_warm(format!("Stripelog 4+2, {entries}, {state}"), turn))
+        };
+        pairs.push((enter(&healthy, "healthy")?, enter(&degraded, "two HDDs gone")?, entries));
+    }
+    let results = race.run(findings)?;
+    for (healthy, degraded, entries) in pairs {
+        let what = format!("scan of {entries}: speed over fio's");
+        findings.check(what, Target::AtLeast(0.85), results.lead(&healthy, [&fio]));
+        let what = format!("scan of {entries}: speed with two HDDs gone over healthy");
+        findings.check(what, Target::AtLeast(0.7), results.lead(&degraded, [&healthy]));
+    }
+    Ok(())
+}
