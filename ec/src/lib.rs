@@ -24,4 +24,4 @@ mod matrix;
 
 pub use code::{CODEC, Code, CodeError, MAX_SHARDS, TooFewShards};
 pub use grid::Grid;
-pub use kernel::kernel_name;
+pub use kernel::{kernel_name, prefetch};

@@ -40,6 +40,7 @@ pub(crate) enum Mark {
     ExpiryOvertaken,
     ClassBandOpened,
     ClassesShared,
+    FlushedSideBySide,
     WaitedForCleaner,
     FileSystemFull,
     Cleaned,

@@ -101,7 +101,11 @@ impl Plan {
         let rng = &mut Rng::with_seed(seed);
         let (wal_code, data_code) = (draw_code(rng), draw_code(rng));
         let ssds = if rng.u8(..12) == 0 { 0 } else { wal_code.shards() + rng.usize(..2) };
-        let hdds = data_code.shards() + rng.usize(..=data_code.parity() + 1);
+        let spare_hdds = match rng.u8(..8) {
+            0 if data_code.shards() <= 4 => data_code.shards() + rng.usize(..3),
+            _ => rng.usize(..=data_code.parity() + 1),
+        };
+        let hdds = data_code.shards() + spare_hdds;
         let mut plan = Self::calm(seed, wal_code, ssds, data_code, hdds);
         plan.layout.ssd_ring_bytes = spread(rng, 16, 128) * BLOCK;
         plan.layout.hdd_ring_bytes = spread(rng, 16, 64) * BLOCK;

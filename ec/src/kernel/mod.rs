@@ -84,3 +84,19 @@ impl Transform {
         }
     }
 }
+
+/// Asks the CPU to start loading the first of `bytes`, which will be needed soon.
+#[inline]
+pub fn prefetch(bytes: &[u8]) {
+    /// The CPU follows a longer run by itself.
+    const MOST_LINES: usize = 16;
+    for line in bytes.chunks(64).take(MOST_LINES) {
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: it is only a hint, and every x86-64 CPU has the instruction.
+        unsafe {
+            use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+            _mm_prefetch::<_MM_HINT_T1>(line.as_ptr().cast());
+        }
+        let _ = line;
+    }
+}

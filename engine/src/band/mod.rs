@@ -30,9 +30,8 @@ pub(crate) use writer::Content;
 
 /// Stripes that one write keeps in flight: one on the disks while the next is encoded.
 const STRIPES_PER_WRITE: usize = 2;
-/// Bypass writes that run beside a flush.
-pub(crate) const BYPASS_WRITES: usize = 2;
-const STRIPES_IN_FLIGHT: usize = STRIPES_PER_WRITE * (1 + BYPASS_WRITES);
+/// Of all writes together.
+const STRIPES_IN_FLIGHT: usize = 6;
 const DISCARDS_AT_ONCE: usize = 8;
 /// No checkpoint can run meanwhile.
 const DISCARDS_IN_A_ROUND: usize = 64;
@@ -91,6 +90,12 @@ impl Bands {
         if now < self.pressed_until.get() && into_period > BACKGROUND_PART {
             host.sleep_until(now - into_period + BACKGROUND_PERIOD).await;
         }
+    }
+
+    /// How many bands can be written side by side, each on disks of its own.
+    pub fn tracks(&self) -> usize {
+        (self.members.placeable().len() / self.members.geometry.data_code.shards())
+            .clamp(1, STRIPES_IN_FLIGHT)
     }
 
     /// The data in a full stripe.

@@ -2,7 +2,7 @@
 
 use std::{
     cell::{Cell, RefCell},
-    collections::BTreeMap,
+    collections::{BTreeMap, VecDeque},
     rc::Rc,
 };
 
@@ -10,7 +10,7 @@ use bytes::Bytes;
 use futures_lite::future::yield_now;
 use futures_util::{StreamExt, future::join_all, stream::FuturesUnordered};
 use stripelog_disk::{DiskId, Fault, Member, Priority, Term, Tier, Traffic};
-use stripelog_ec::{Grid, block::PAYLOAD_BYTES};
+use stripelog_ec::{Grid, block::PAYLOAD_BYTES, prefetch};
 
 use super::{Bands, STRIPES_PER_WRITE, shard::describe};
 use crate::{
@@ -21,6 +21,7 @@ use crate::{
 
 /// Encoding pauses after this much, so that commits on the same thread are not held up.
 const BYTES_BETWEEN_YIELDS: usize = 512 << 10;
+const PARTS_AHEAD: usize = 4;
 
 /// What the bytes of a write count as.
 #[derive(Clone, Copy)]
@@ -42,13 +43,21 @@ struct Stripe {
 /// The bytes to write, in parts of any length.
 struct Source<'a, I> {
     parts: I,
+    /// The next few. Entries of one log lie far apart in memory, so each is a miss in the cache.
+    coming: VecDeque<&'a [u8]>,
     current: &'a [u8],
 }
 
 impl<'a, I: Iterator<Item = &'a [u8]>> Source<'a, I> {
     fn take(&mut self, at_most: usize) -> &'a [u8] {
         while self.current.is_empty() {
-            self.current = self.parts.next().expect("the parts are as long as promised");
+            while self.coming.len() < PARTS_AHEAD
+                && let Some(part) = self.parts.next()
+            {
+                prefetch(part);
+                self.coming.push_back(part);
+            }
+            self.current = self.coming.pop_front().expect("the parts are as long as promised");
         }
         self.current.split_off(..at_most.min(self.current.len())).expect("within the part")
     }
@@ -79,7 +88,7 @@ impl Bands {
         parts: impl Iterator<Item = &'a [u8]>,
         mut content: Content,
     ) -> Result<()> {
-        let mut source = Source { parts, current: &[] };
+        let mut source = Source { parts, coming: VecDeque::new(), current: &[] };
         let written_to = RefCell::new(BTreeMap::new());
         let failure = Cell::new(None);
 

@@ -9,6 +9,7 @@ use crate::{
     band::{Bands, Content},
     catalog::{Buffered, FrozenLog},
     format::{Entry, Kind, LogId, MAX_CHUNK_ENTRIES, Piece, encode_chunk_header, slice_extents},
+    mark::Mark,
     space::{Class, Pin, Purpose},
 };
 
@@ -115,21 +116,48 @@ fn align<'a>(chunks: Vec<Chunk<'a>>, edges: &[u64], headers: &mut Vec<u8>) -> Ve
 
 type Flushed = (Vec<(LogId, Piece)>, Vec<Pin>);
 
-async fn flush_class(
+/// Chunks, and the bytes of their headers.
+#[derive(Default)]
+struct Share<'a> {
+    chunks: Vec<Chunk<'a>>,
+    headers: Vec<u8>,
+}
+
+impl Share<'_> {
+    /// Cuts it into up to `most` runs of about one length, none shorter than `least_bytes`.
+    fn split(self, most: usize, least_bytes: u64) -> Vec<Self> {
+        let bytes = self.chunks.iter().map(Chunk::unwritten_bytes).sum::<u64>();
+        let count = most.min((bytes / least_bytes) as usize);
+        if count <= 1 {
+            return vec![self];
+        }
+        let (mut shares, mut at) = (Vec::from_iter((0..count).map(|_| Self::default())), 0);
+        for mut chunk in self.chunks {
+            let share = &mut shares[(at * count as u64 / (bytes + 1)) as usize];
+            at += chunk.unwritten_bytes();
+            let start = share.headers.len();
+            share.headers.extend_from_slice(&self.headers[chunk.header]);
+            chunk.header = start..share.headers.len();
+            share.chunks.push(chunk);
+        }
+        shares
+    }
+}
+
+async fn write(
     bands: &Bands,
-    class: Class,
-    logs: Vec<&FrozenLog>,
+    purpose: Purpose,
+    share: Share<'_>,
     chunk_bytes: usize,
 ) -> Result<Flushed> {
-    let (mut headers, mut chunks) = (Vec::new(), Vec::new());
-    logs.into_iter().for_each(|log| cut(log, chunk_bytes, &mut headers, &mut chunks));
+    let Share { chunks, mut headers } = share;
     let length = |chunks: &[Chunk]| chunks.iter().map(Chunk::unwritten_bytes).sum::<u64>();
     // Shorter shards would make for more pieces than they save in reads.
     let shortest_shard = (chunk_bytes as u64 / 8).max(1024);
     let unaligned = length(&chunks);
     let most_edges = unaligned / shortest_shard;
     let room = unaligned + most_edges * 2 * CUT_BYTES;
-    let allocation = bands.allocate(Purpose { kind: Kind::Flush, class }, room)?;
+    let allocation = bands.allocate(purpose, room)?;
     let mut edges = allocation.shard_edges(shortest_shard);
     edges.truncate(most_edges as usize);
     let chunks = align(chunks, &edges, &mut headers);
@@ -161,10 +189,27 @@ pub(super) async fn flush(
     logs: &[FrozenLog],
     chunk_bytes: usize,
 ) -> Result<Flushed> {
-    let mut by_class = BTreeMap::<Class, Vec<_>>::new();
-    logs.iter().for_each(|log| by_class.entry(log.class).or_default().push(log));
-    let flushes =
-        by_class.into_iter().map(|(class, logs)| flush_class(bands, class, logs, chunk_bytes));
+    let mut by_class = BTreeMap::<Class, Share>::new();
+    for log in logs {
+        let Share { chunks, headers } = by_class.entry(log.class).or_default();
+        cut(log, chunk_bytes, headers, chunks);
+    }
+    let (tracks, mut flushes) = (bands.tracks().div_ceil(by_class.len().max(1)), Vec::new());
+    for (class, share) in by_class {
+        for (track, share) in
+            share.split(tracks, bands.stripe_bytes() as u64).into_iter().enumerate()
+        {
+            if track > 0 {
+                bands.members.context.mark(Mark::FlushedSideBySide);
+            }
+            flushes.push(write(
+                bands,
+                Purpose { kind: Kind::Flush, class, track },
+                share,
+                chunk_bytes,
+            ));
+        }
+    }
     let mut all = Flushed::default();
     for flushed in join_all(flushes).await {
         let (pieces, pins) = flushed?;

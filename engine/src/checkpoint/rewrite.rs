@@ -151,7 +151,7 @@ async fn write_chunks(
     }
     for (class, nodes) in by_class {
         let (purpose, parts) =
-            (Purpose { kind: Kind::Flush, class }, nodes.iter().map(|it| it.chunk()));
+            (Purpose::new(Kind::Flush, class), nodes.iter().map(|it| it.chunk()));
         let allocation = bands.write(purpose, parts, Content::Moved).await?;
         let mut at = 0;
         for node in nodes {

@@ -17,12 +17,15 @@ use super::{
 };
 use crate::{
     Error, Result,
-    band::{BYPASS_WRITES, Bands, Content},
+    band::{Bands, Content},
     catalog::Catalog,
     format::Kind,
     mark::Mark,
     space::{Allocation, Purpose},
 };
+
+/// One is encoded while the other is flushed.
+const WRITES_PER_TRACK: usize = 2;
 
 /// A commit that has been judged, and awaits its place in the WAL.
 pub(super) struct Judged {
@@ -113,7 +116,8 @@ impl Bypass {
     /// Starts the writes that are next. A failed write has used up space, so its next try starts
     /// only if the store still `has_space`. Says whether any started.
     pub fn start_writes(&mut self, has_space: impl Fn() -> bool) -> bool {
-        let free = BYPASS_WRITES - self.writes.len();
+        let (tracks, before) = (self.bands.tracks(), self.writes.len());
+        let free = (WRITES_PER_TRACK * tracks).saturating_sub(before);
         let waiting =
             self.held.iter_mut().filter(|held| held.judged.is_unwritten() && !held.is_writing);
         for held in waiting.take(free) {
@@ -133,13 +137,18 @@ impl Bypass {
                 _ => None,
             });
             let class = log.map(|log| log.class(bands.members.clock.now())).unwrap_or_default();
+            // One write at a time needs no more bands than one.
+            let track = if self.writes.is_empty() { 0 } else { number as usize % tracks };
             let write = async move {
                 let parts = entries.iter().map(|data| &data[..]);
-                (number, bands.write(Purpose { kind: Kind::Bypass, class }, parts, content).await)
+                (
+                    number,
+                    bands.write(Purpose { kind: Kind::Bypass, class, track }, parts, content).await,
+                )
             };
             self.writes.push(write.boxed_local());
         }
-        BYPASS_WRITES - self.writes.len() < free
+        self.writes.len() > before
     }
 
     /// Drives the writes. Says whether any ended.

@@ -124,6 +124,7 @@ impl Committer {
             return false;
         }
         let now = Timestamp(self.bands.members.context.host.wall_clock_micros());
+        self.admission.declare_need();
         let queued = self.queue.len();
         while !self.sequencer.wal.is_backed_up()
             && let Some(request) = self.queue.front()

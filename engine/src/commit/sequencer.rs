@@ -1,4 +1,4 @@
-//! Gives commits their places in the WAL, and answers them in that order.
+//! Gives commits their places in the WAL, and answers none before all earlier ones are durable.
 
 use std::{
     cell::RefCell,
@@ -174,12 +174,10 @@ impl Sequencer {
         if self.durable_records > before.0 {
             self.outlook.retire(self.durable_records);
         }
-        while self
-            .waiters
-            .front()
-            .is_some_and(|waiter| waiter.after_records <= self.durable_records)
-        {
-            let mut waiter = self.waiters.pop_front().expect("just seen");
+        let due =
+            self.waiters.partition_point(|waiter| waiter.after_records <= self.durable_records);
+        // Last first, so that a caller who waits for the oldest is woken once, and finds them all done.
+        for mut waiter in self.waiters.drain(..due).rev() {
             self.pins.append(&mut waiter.pins);
             answered.load = answered.load + waiter.load;
             answered.answer(waiter.caller, waiter.answer);

@@ -35,12 +35,21 @@ pub(crate) const MAX_COUNT: u64 = 1 << 62;
 #[error("malformed {0}")]
 pub(crate) struct Malformed(pub &'static str);
 
+#[inline]
 fn put_varint(out: &mut Vec<u8>, value: u64) {
     prost::encoding::encode_varint(value, out);
 }
 
+#[inline]
 fn take_varint(bytes: &mut bytes::Bytes) -> Result<u64, Malformed> {
-    prost::encoding::decode_varint(bytes).map_err(|_| Malformed("number"))
+    // Nearly all are this short.
+    let (value, len) = match bytes[..] {
+        [low @ ..0x80, ..] => (low.into(), 1),
+        [low, high @ ..0x80, ..] => (u64::from(low & 0x7f) | u64::from(high) << 7, 2),
+        _ => return prost::encoding::decode_varint(bytes).map_err(|_| Malformed("number")),
+    };
+    bytes::Buf::advance(bytes, len);
+    Ok(value)
 }
 
 /// Writes `value` as its distance from `base`, which is short when they are close.

@@ -20,20 +20,27 @@ pub(super) struct FileSystem {
 }
 
 impl FileSystem {
+    /// Forgets an answer that has grown old.
+    pub fn age(&mut self, now: Duration) {
+        self.asked_at.take_if(|asked| now >= *asked + FRESH_FOR);
+    }
+
     pub fn fits(&mut self, members: &Members, need: Need) -> bool {
         let (context, code) = (&members.context, members.geometry.data_code);
-        let (now, written) = (context.host.now(), context.traffic(Tier::Hdd).written());
-        let with_parity = need.data_bytes / code.data() as u64 * code.shards() as u64;
-        let needed = MARGIN_BYTES + with_parity + 3 * need.metadata_bytes;
+        let written = context.traffic(Tier::Hdd).written();
+        let with_parity = need.data_bytes.saturating_mul(code.shards() as u64);
         let fits = |it: &Self| {
-            it.spare_bytes.is_none_or(|spare| spare >= needed + (written - it.written_before))
+            it.spare_bytes.is_none_or(|spare| {
+                let others = MARGIN_BYTES + 3 * need.metadata_bytes + (written - it.written_before);
+                spare.saturating_sub(others).saturating_mul(code.data() as u64) > with_parity
+            })
         };
-        if self.asked_at.is_some_and(|asked| now < asked + FRESH_FOR) && fits(self) {
+        if self.asked_at.is_some() && fits(self) {
             return true;
         }
         let spare_bytes =
             members.active(Tier::Hdd).iter().filter_map(|hdd| hdd.spare_bytes()).min();
-        *self = Self { asked_at: Some(now), spare_bytes, written_before: written };
+        *self = Self { asked_at: Some(context.host.now()), spare_bytes, written_before: written };
         fits(self)
     }
 }

@@ -5,6 +5,7 @@
 //! checksums.
 
 mod file_system;
+mod open;
 mod pin;
 mod purpose;
 mod reserve;

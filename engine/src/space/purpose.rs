@@ -2,7 +2,7 @@
 
 use stripelog_ec::Code;
 
-use crate::format::{BandRecord, Kind};
+use crate::format::Kind;
 
 /// Lifetimes within a factor of two of each other.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -33,17 +33,19 @@ impl Class {
 pub(crate) struct Purpose {
     pub kind: Kind,
     pub class: Class,
+    /// Under load, several bands on different disks take the same sort of data side by side.
+    pub track: usize,
 }
 
 impl Purpose {
-    pub(super) fn of(band: &BandRecord) -> Self {
-        Self { kind: band.kind(), class: Class(band.class) }
+    pub fn new(kind: Kind, class: Class) -> Self {
+        Self { kind, class, track: 0 }
     }
 }
 
 impl From<Kind> for Purpose {
     fn from(kind: Kind) -> Self {
-        Self { kind, class: Class::ANY }
+        Self::new(kind, Class::ANY)
     }
 }
 

@@ -47,6 +47,7 @@ pub(crate) struct Reserve<'a> {
 impl Reserve<'_> {
     pub fn owe(&mut self, need: Need) {
         self.known.owed = Some(need);
+        self.known.file_system.age(self.members.context.host.now());
     }
 
     fn owed_and(&self, data_bytes: u64) -> Option<Need> {

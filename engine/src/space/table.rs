@@ -10,7 +10,8 @@ use stripelog_disk::{DiskId, Tier};
 use stripelog_ec::block::BLOCK_BYTES;
 
 use super::{
-    Class, NoSpace, Purpose,
+    NoSpace, Purpose,
+    open::OpenBands,
     reserve::{Knowledge, Reserve},
     zones::Zones,
 };
@@ -22,8 +23,6 @@ use crate::{
 
 /// What one band takes in memory, roughly.
 const BAND_MEMORY_BYTES: usize = 256;
-/// Past this many open bands of one kind, a class shares that of the nearest.
-const MAX_OPEN_CLASSES: usize = 8;
 
 pub(crate) struct Band {
     pub record: Rc<BandRecord>,
@@ -67,7 +66,7 @@ pub(crate) struct Table {
     members: Rc<Members>,
     zones: Zones,
     bands: BTreeMap<BandId, Band>,
-    open: BTreeMap<Purpose, BandId>,
+    open: OpenBands,
     next_band: u64,
     epoch: Epoch,
     /// Bands that the next link of the chain must describe.
@@ -91,7 +90,7 @@ impl Table {
             zones: Zones::new(members.seats().map(|seat| seat.record())),
             members,
             bands: BTreeMap::new(),
-            open: BTreeMap::new(),
+            open: OpenBands::default(),
             next_band: root.next_band,
             epoch: Epoch(root.epoch),
             changed: BTreeSet::new(),
@@ -118,7 +117,7 @@ impl Table {
             self.insert(record, false)?;
         }
         let open = root.open_bands.iter().filter_map(|&id| self.bands.get(&BandId(id)));
-        self.open = open.map(|band| (Purpose::of(&band.record), band.record.id())).collect();
+        open.for_each(|band| self.open.resume(&band.record));
         Ok(())
     }
 
@@ -190,7 +189,7 @@ impl Table {
 
     /// The rest of a closed band is of no use to anyone, so only that of an open one is free.
     pub fn occupied_blocks(&self, band: &BandRecord) -> u64 {
-        let is_open = self.open.get(&Purpose::of(band)) == Some(&band.id());
+        let is_open = self.open.all().any(|open| open == band.id());
         let rows = if is_open { band.rows } else { self.members.geometry.zone_rows };
         band.zones.len() as u64 * u64::from(rows)
     }
@@ -206,7 +205,7 @@ impl Table {
 
     pub fn usage(&self) -> Usage {
         let zone_rows = u64::from(self.members.geometry.zone_rows);
-        let open = self.open.values().map(|id| &self.bands[id].record);
+        let open = self.open.all().map(|id| &self.bands[&id].record);
         let unfilled: u64 =
             open.map(|it| it.zones.len() as u64 * zone_rows - self.occupied_blocks(it)).sum();
         let chain = self.bands().filter(|band| band.is_of_chain());
@@ -238,7 +237,7 @@ impl Table {
             });
             !is_narrow && record.zones.iter().all(|zone| disks.contains(&zone.disk()))
         };
-        for band in Vec::from_iter(self.open.values().copied()) {
+        for band in Vec::from_iter(self.open.all()) {
             match is_fit(&self.bands[&band]) {
                 true => self.members.context.mark(Mark::BandResumed),
                 false => self.close(band),
@@ -249,28 +248,29 @@ impl Table {
 
     /// Hands out no more rows of a band.
     pub fn close(&mut self, band: BandId) {
-        self.open.retain(|_, open| *open != band);
+        self.open.close(band);
     }
 
     /// The open band that data of this purpose goes to, which has a free row.
     fn band_for(&mut self, purpose: Purpose) -> Result<BandId, NoSpace> {
-        if let Some(&band) = self.open.get(&purpose) {
+        if let Some(band) = self.open.get(purpose) {
             if self.bands[&band].record.rows < self.members.geometry.zone_rows {
                 return Ok(band);
             }
             self.close(band);
         }
-        if purpose.class == Class::ANY {
+        if purpose == purpose.kind.into() {
             return self.open_band(purpose);
         }
-        let classes =
-            self.open.keys().filter(|it| it.kind == purpose.kind && it.class != Class::ANY);
-        let shared = if classes.clone().count() >= MAX_OPEN_CLASSES {
-            classes.min_by_key(|it| it.class.0.abs_diff(purpose.class.0)).copied()
-        } else {
-            // The reserve counts on one open band of each kind.
-            (!self.reserve().can_spare(1)).then(|| purpose.kind.into())
-        };
+        // The reserve counts on one open band of each kind.
+        let shared = (self.open.nearest_if_crowded(purpose)).or_else(|| {
+            let wider = if purpose.track > 0 {
+                Purpose { track: 0, ..purpose }
+            } else {
+                purpose.kind.into()
+            };
+            (!self.reserve().can_spare(1)).then_some(wider)
+        });
         self.members.context.mark(if shared.is_some() {
             Mark::ClassesShared
         } else {
@@ -282,7 +282,10 @@ impl Table {
         }
     }
 
-    fn open_band(&mut self, purpose @ Purpose { kind, class }: Purpose) -> Result<BandId, NoSpace> {
+    fn open_band(
+        &mut self,
+        purpose @ Purpose { kind, class, .. }: Purpose,
+    ) -> Result<BandId, NoSpace> {
         let mut disks = self.zones.candidates(&self.members.placeable(), self.next_band);
         let data_code = self.members.geometry.data_code;
         if kind.code(data_code, disks.len()).is_none() {
@@ -293,6 +296,19 @@ impl Table {
         let code = kind.code(data_code, disks.len()).ok_or(NoSpace)?;
         if !kind.is_metadata() && code != data_code {
             self.members.context.mark(Mark::BandNarrowed);
+        }
+        if !kind.is_metadata() && self.reserve().can_spare(1) {
+            // Bands that are written side by side should not share disks, unless others are far fuller.
+            let beside: Vec<_> = self
+                .open
+                .beside(purpose)
+                .flat_map(|band| &self.bands[&band].record.zones)
+                .collect();
+            let least_free = self.zones.free_on(disks[code.shards() - 1]) / 2;
+            disks.retain(|&disk| self.zones.free_on(disk) >= least_free);
+            disks.sort_by_cached_key(|&disk| {
+                beside.iter().filter(|zone| zone.disk() == disk).count()
+            });
         }
         disks.truncate(code.shards());
         // Parity is not read while all is well, so every disk takes its turn at it.
@@ -308,7 +324,7 @@ impl Table {
         };
         let id = record.id();
         self.enter(record, false);
-        self.open.insert(purpose, id);
+        self.open.open(purpose, id);
         Ok(id)
     }
 
@@ -476,7 +492,7 @@ impl Table {
             self.bands.values().filter(|band| band.is_of_chain() && band.record.live_bytes > 0);
         root.chain_bands = chain.map(|band| (*band.record).clone()).collect();
         root.next_band = self.next_band;
-        root.open_bands = self.open.values().map(|band| band.0).collect();
+        root.open_bands = self.open.all().map(|band| band.0).collect();
     }
 
     /// Whether a checkpoint would free something.

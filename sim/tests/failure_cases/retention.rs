@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use stripelog_engine::{Error, Log, NewEntry, Offset, Retention, TimeRange, Timestamp};
+use stripelog_engine::{Log, NewEntry, Offset, Retention, TimeRange, Timestamp};
 
 use crate::{
     records::SMALL,
@@ -106,7 +106,7 @@ fn a_full_store_with_mixed_retention_takes_writes_again_by_itself() {
     let brief = rig.wait(store.log("brief")).unwrap();
     rig.fill(&[&kept, &brief]);
     rig.wait(brief.retain(for_age(HOUR))).unwrap();
-    assert!(matches!(rig.try_append(&kept, 8, LARGE), Err(Error::Full)));
+    rig.fill(&[&kept]);
     let end = rig.read_all(&kept);
     rig.sleep(HOUR + 5 * MINUTE);
     rig.append(&kept, 8, LARGE);
