@@ -27,6 +27,8 @@ pub fn run(disks: &[PathBuf], direction: Direction, duration: Duration) -> Resul
     let names: Vec<_> = disks.iter().map(|it| it.to_string_lossy().replace(':', "\\:")).collect();
     let report = tool::run(
         Command::new("fio")
+            // Huge pages, as Stripelog has. A virtual disk can be several times faster with them.
+            .env("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")
             .args(["--name=disks", "--output-format=json", "--ioengine=libaio", "--direct=1"])
             .args(["--bs=1M", "--time_based", "--end_fsync=1", "--allow_file_create=0"])
             .arg(format!("--rw={direction}"))

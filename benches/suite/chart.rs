@@ -23,7 +23,8 @@ pub struct Bar {
     pub color: RGBColor,
 }
 
-/// `rule` is a value to mark with a line.
+/// `rule` is a value to mark with a line. Bars are cut off at three times that, so that one far
+/// above it does not flatten the rest.
 pub fn draw(path: &Path, title: &str, bars: &[Bar], rule: Option<f64>) -> Result<()> {
     let height = LINE * (bars.len() as i32 + 3);
     let area = SVGBackend::new(path, (WIDTH as u32, height as u32)).into_drawing_area();
@@ -34,7 +35,8 @@ pub fn draw(path: &Path, title: &str, bars: &[Bar], rule: Option<f64>) -> Result
     };
     write(title, 19, HPos::Center, (WIDTH / 2, LINE))?;
     let longest = bars.iter().map(|bar| bar.value).chain(rule).fold(f64::MIN_POSITIVE, f64::max);
-    let x = |value: f64| BARS_FROM + (value / longest * f64::from(LONGEST_BAR)) as i32;
+    let longest = rule.map_or(longest, |rule| longest.min(3.0 * rule));
+    let x = |value: f64| BARS_FROM + (value.min(longest) / longest * f64::from(LONGEST_BAR)) as i32;
     for (line, bar) in (2..).zip(bars) {
         let (y, end) = (line * LINE + LINE / 2, x(bar.value));
         write(&bar.label, 15, HPos::Right, (BARS_FROM - 8, y))?;

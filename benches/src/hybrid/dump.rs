@@ -1,6 +1,10 @@
 //! Reads a journal back, and codes it onto the HDDs.
 
-use std::sync::mpsc::{Receiver, Sender};
+use std::{
+    io,
+    sync::mpsc::{Receiver, Sender},
+    thread,
+};
 
 use anyhow::Result;
 use stripelog_disk::BufferPool;
@@ -17,7 +21,7 @@ use super::{
 use crate::coding;
 
 /// Frames are dumped in runs of about this length.
-const RUN_BYTES: u64 = RING_BYTES / 4;
+const RUN_BYTES: u64 = RING_BYTES / 8;
 const SHARD_BYTES: usize = 1 << 20;
 
 pub struct Dumper<'a> {
@@ -31,9 +35,7 @@ impl Dumper<'_> {
     /// Ends when the journal has, and all of it is durable on the HDDs.
     pub fn run(self, frames: Receiver<Frame>, release: Sender<u64>) -> Result<()> {
         let mut frames = frames.iter().peekable();
-        // The copies take turns to be read.
-        for ssd in self.ssds.iter().cycle() {
-            let Some(first) = frames.next() else { break };
+        while let Some(first) = frames.next() {
             let (mut run, mut end) = (vec![first], first.end());
             while end - first.position < RUN_BYTES
                 && let Some(frame) = frames.next_if(|it| !it.position.is_multiple_of(RING_BYTES))
@@ -42,7 +44,7 @@ impl Dumper<'_> {
                 run.push(frame);
             }
             let mut bytes = self.pool.take((end - first.position) as usize);
-            ssd.read(&mut bytes, first.position % RING_BYTES)?;
+            self.read(&mut bytes, first.position % RING_BYTES)?;
             // The padding is left behind.
             let mut len = 0;
             for frame in run {
@@ -58,6 +60,19 @@ impl Dumper<'_> {
             let _ = release.send(end);
         }
         Ok(())
+    }
+
+    /// Each copy gives a part, so that no one SSD holds the dump back.
+    fn read(&self, bytes: &mut [u8], at: u64) -> io::Result<()> {
+        let part_bytes = bytes.len().div_ceil(self.ssds.len()).next_multiple_of(BLOCK_BYTES);
+        let parts = bytes.chunks_mut(part_bytes).zip((at..).step_by(part_bytes));
+        thread::scope(|scope| {
+            let reads = parts
+                .zip(self.ssds)
+                .map(|((part, at), ssd)| scope.spawn(move || ssd.read(part, at)));
+            let reads: Vec<_> = reads.collect();
+            reads.into_iter().try_for_each(|read| read.join().expect("no panic"))
+        })
     }
 
     fn grid(&self, rows: usize) -> Grid {

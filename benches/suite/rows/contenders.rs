@@ -3,7 +3,6 @@
 use std::{path::PathBuf, slice};
 
 use anyhow::Result;
-use bytesize::ByteSize;
 use stripelog::bench::Workload;
 use stripelog_benches::{
     device::Moved,
@@ -33,9 +32,17 @@ const OPEN_ROCKS: [Option<Open>; 2] = [None; 2];
 pub const ROCKS: Kind = ("RocksDB", OPEN_ROCKS[0]);
 pub const ROCKS_BLOBS: Kind = ("RocksDB with blob files", OPEN_ROCKS[1]);
 
-/// Such as `1.0 KiB x 64`.
+/// Exact, and in the largest unit that allows that.
+pub fn size(bytes: usize) -> String {
+    let units = [(30, "GiB"), (20, "MiB"), (10, "KiB")];
+    let (shift, unit) =
+        units.into_iter().find(|it| bytes.trailing_zeros() >= it.0).unwrap_or((0, "B"));
+    format!("{} {unit}", bytes >> shift)
+}
+
+/// Such as `1 KiB x 64`.
 pub fn describe(workload: Workload) -> String {
-    format!("{} x {}", ByteSize(workload.record_bytes as u64), workload.in_flight)
+    format!("{} x {}", size(workload.record_bytes), workload.in_flight)
 }
 
 /// Adds the kernel's count of the traffic on these devices to the sample of `turn`.

@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use bytesize::ByteSize;
 use stripelog_benches::{
     data::noise,
     device::make_files,
@@ -11,9 +10,10 @@ use stripelog_benches::{
     sample::Sample,
     scratch::{self, Scratch, Shape},
 };
-use stripelog_engine::Wait;
+use stripelog_engine::{Store, Wait};
 use tempfile::TempDir;
 
+use super::contenders::size;
 use crate::{
     findings::{Findings, Target},
     race::Race,
@@ -63,8 +63,8 @@ pub fn scan(settings: &Settings, findings: &mut Findings) -> Result<()> {
     let fio = race.fio("fio, reading", Direction::Read, || fio_files(&files))?;
     let mut pairs = Vec::new();
     for record_bytes in SCANNED_RECORD_BYTES {
-        let entries = format!("{} entries", ByteSize(record_bytes as u64));
-        let mut enter = |(store, _): &(stripelog_engine::Store, _), state| {
+        let entries = format!("{} entries", size(record_bytes));
+        let mut enter = |(store, _): &(Store, _), state| {
             let log = store.open_log(&record_bytes.to_string()).wait()?;
             let turn = move || Sample::of_repeated(settings.turn, || scratch::scan(&log));
             anyhow::Ok(race.enter_warm(format!("Stripelog 4+2, {entries}, {state}"), turn))

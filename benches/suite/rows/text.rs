@@ -3,7 +3,6 @@
 use std::{cell::Cell, fs::File, io::Write};
 
 use anyhow::{Result, ensure};
-use bytesize::ByteSize;
 use stripelog_benches::{
     data, interrupt, program,
     sample::Sample,
@@ -11,6 +10,7 @@ use stripelog_benches::{
 };
 use stripelog_engine::{Bytes, Store, Wait};
 
+use super::contenders::size;
 use crate::{
     findings::{Findings, Target},
     race::Race,
@@ -73,7 +73,7 @@ pub fn text(settings: &Settings, findings: &mut Findings) -> Result<()> {
     for (verb, command, library) in
         [("append", append, library_append), ("read", read, library_read)]
     {
-        let what = format!("{verb} of {} of text: time over the library's", ByteSize(bytes));
+        let what = format!("{verb} of {} of text: time over the library's", size(bytes as usize));
         findings.check(what, Target::AtMost(1.5), results.lead(&library, [&command]));
     }
     Ok(())
