@@ -130,6 +130,7 @@ impl Member {
     }
 
     /// Whether the disk is set aside.
+    #[inline]
     pub fn is_set_aside(&self) -> bool {
         self.set_aside.get()
     }
@@ -140,11 +141,13 @@ impl Member {
     }
 
     /// How fast it has been answering.
+    #[inline]
     pub fn pace(&self) -> Pace {
         self.pace.get()
     }
 
     /// Whether it is to be avoided, though it works.
+    #[inline]
     pub fn is_slow(&self) -> bool {
         self.is_slow.get()
     }
@@ -167,6 +170,7 @@ impl Member {
     }
 
     /// The present term. Take it before cached writes, and show it to [`Member::flush`].
+    #[inline]
     pub fn term(&self) -> Term {
         Term(self.faults.get())
     }

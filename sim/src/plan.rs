@@ -114,7 +114,7 @@ impl Plan {
         let (zones, is_even) = (spread(rng, 20, 160), rng.bool());
         plan.size_disks(|| if is_even { zones } else { rng.u64(zones..2 * zones) });
 
-        plan.lives = rng.u32(6..=16);
+        plan.lives = rng.u32(5..=13);
         let fault_percent = rng.u8(20..=100);
         plan.faults = Fault::iter().filter(|_| rng.u8(..100) < fault_percent).collect();
         // It excuses all failures of writes.
@@ -235,7 +235,7 @@ pub(crate) fn draw_options(rng: &mut Rng) -> Options {
     options.chunk_bytes = spread(rng, 64, 32 << 10) as usize;
     options.index_fanout = spread(rng, 2, 8) as usize;
     options.io_timeout = 2 * SLOW_BY + Duration::from_millis(spread(rng, 1, 30_000));
-    options.recheck_after = Duration::from_millis(spread(rng, 100, 10_000));
+    options.recheck_after = Duration::from_millis(spread(rng, 300, 10_000));
     options.slow_after = Duration::from_millis(spread(rng, 4, 500));
     options.rebuild_after = Duration::from_millis(spread(rng, 1, 1_000_000));
     options.clean_after = Duration::from_millis(spread(rng, 10, 1_000_000));

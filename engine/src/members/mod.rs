@@ -169,8 +169,9 @@ impl Members {
     /// Tells the disks that should be written now. Slow HDDs are among them only if the quorum needs
     /// them.
     fn wanted(&self) -> impl Fn(&Seat) -> bool + use<> {
-        let needs_slow =
-            self.count(|seat| seat.is_voter() && seat.is_well()) < self.hdds_for_writing();
+        let has_slow = self.count(|seat| seat.works() && !seat.is_well()) > 0;
+        let needs_slow = has_slow
+            && self.count(|seat| seat.is_voter() && seat.is_well()) < self.hdds_for_writing();
         move |seat| {
             seat.is_current() && (seat.is_well() || needs_slow && seat.is_voter() && seat.works())
         }
@@ -208,7 +209,15 @@ impl Members {
 
     /// Whether no disk has failed or returned since [`Members::activate`].
     pub fn is_settled(&self) -> bool {
-        let (is_wanted, seats, active) = (self.wanted(), self.seats.borrow(), self.active.borrow());
+        let (seats, active) = (self.seats.borrow(), self.active.borrow());
+        let is_unchanged = |(seat, (member, term)): (&Rc<Seat>, &(Rc<Member>, Term))| {
+            seat.has_well(member) && member.term() == *term
+        };
+        // This is asked in every turn, and nearly always all the disks are well.
+        if seats.len() == active.len() && seats.iter().zip(&*active).all(is_unchanged) {
+            return true;
+        }
+        let is_wanted = self.wanted();
         let mut wanted = seats.iter().filter(|seat| is_wanted(seat)).filter_map(|it| it.member());
         let is_next = |(member, term): &(Rc<Member>, Term)| {
             wanted.next().is_some_and(|next| Rc::ptr_eq(&next, member) && next.term() == *term)

@@ -52,7 +52,7 @@ impl Seat {
     }
 
     pub fn is_current(&self) -> bool {
-        self.record().standing() == Standing::Current
+        self.record().standing == Standing::Current as i32
     }
 
     pub(super) fn is_voter(&self) -> bool {
@@ -66,6 +66,13 @@ impl Seat {
 
     pub fn is_well(&self) -> bool {
         self.member.borrow().as_ref().is_some_and(|it| !it.is_set_aside() && !it.is_slow())
+    }
+
+    /// Whether this is its disk, and that is current and well.
+    pub(super) fn has_well(&self, member: &Rc<Member>) -> bool {
+        self.is_current()
+            && self.is_well()
+            && self.member.borrow().as_ref().is_some_and(|it| Rc::ptr_eq(it, member))
     }
 
     /// What is wrong with the disk, if anything.

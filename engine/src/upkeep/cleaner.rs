@@ -139,10 +139,19 @@ impl Cleaner {
             // Chunks that reach into other bands move whole, so they can need more room than was counted.
             count = if outcome.lacked_room { count / 2 } else { 0 };
         }
-        let is_empty = |band| bands.space.table().get(band).is_none_or(|it| it.live_bytes == 0);
-        let freed =
-            blocks.into_iter().filter(|&(band, _)| is_empty(band)).map(|(_, blocks)| blocks);
-        let has_gained = freed.sum::<u64>() > written_blocks;
+        // A victim that is left over was closed, and so now wastes the rest of its rows too.
+        let table = bands.space.table();
+        let still_taken = |band| {
+            table
+                .get(band)
+                .filter(|it| it.live_bytes > 0)
+                .map_or(0, |it| table.occupied_blocks(&it))
+        };
+        let (before, after) =
+            blocks.into_iter().fold((0, written_blocks), |(before, after), (band, blocks)| {
+                (before + blocks, after + still_taken(band))
+            });
+        let has_gained = after < before;
         if has_gained {
             self.site.mark(Mark::Cleaned);
         }
