@@ -15,6 +15,10 @@ use stripelog_ec::block::BLOCK_BYTES;
 /// Smaller buffers come from the heap, where they cost no system call.
 const MAP_FROM_BYTES: usize = 512 << 10;
 const HUGE_PAGE_BYTES: usize = 2 << 20;
+/// Longer buffers for IO are whole huge pages, since a device takes each page as a segment of its own,
+/// and cuts a request that has many. A small pool cannot afford that.
+const HUGE_ABOVE_BYTES: usize = 256 << 10;
+const HUGE_FROM_POOL_BYTES: usize = 32 << 20;
 
 enum Memory {
     Heap { bytes: Vec<u8>, aligned_at: usize },
@@ -78,16 +82,28 @@ impl BufferPool {
         Self(Arc::new(Mutex::new(Shelves { idle: BTreeMap::new(), total_bytes: 0, limit_bytes })))
     }
 
-    /// A buffer of `len` bytes. It may hold what an earlier user left in it.
+    /// A buffer of `len` bytes for IO. It may hold what an earlier user left in it.
     pub fn take(&self, len: usize) -> Buffer {
-        let capacity = capacity_for(len);
+        let is_huge = len > HUGE_ABOVE_BYTES && self.0.lock().limit_bytes >= HUGE_FROM_POOL_BYTES;
+        self.lend(
+            len,
+            if is_huge { len.next_multiple_of(HUGE_PAGE_BYTES) } else { capacity_for(len) },
+        )
+    }
+
+    /// As [`BufferPool::take`], for bytes that are kept for long and must not waste memory.
+    pub fn take_snug(&self, len: usize) -> Buffer {
+        self.lend(len, capacity_for(len))
+    }
+
+    fn lend(&self, len: usize, capacity: usize) -> Buffer {
         let mut shelves = self.0.lock();
         let memory = shelves.take(capacity).unwrap_or_else(|| {
             shelves.total_bytes += capacity;
             shelves.shed_idle();
             Memory::new(capacity)
         });
-        Buffer { memory, len, pool: self.clone() }
+        Buffer { memory, len, capacity, pool: self.clone() }
     }
 
     /// A buffer of whole blocks.
@@ -101,7 +117,7 @@ impl BufferPool {
         if bytes.len() < 4 * BLOCK_BYTES {
             return (Bytes::copy_from_slice(bytes), bytes.len());
         }
-        let mut buffer = self.take(bytes.len());
+        let mut buffer = self.take_snug(bytes.len());
         buffer.copy_from_slice(bytes);
         (buffer.freeze(), capacity_for(bytes.len()))
     }
@@ -112,6 +128,7 @@ impl BufferPool {
 pub struct Buffer {
     memory: Memory,
     len: usize,
+    capacity: usize,
     pool: BufferPool,
 }
 
@@ -159,7 +176,7 @@ impl Drop for Buffer {
         let empty = Memory::Heap { bytes: Vec::new(), aligned_at: 0 };
         let memory = std::mem::replace(&mut self.memory, empty);
         let mut shelves = self.pool.0.lock();
-        shelves.idle.entry(capacity_for(self.len)).or_default().push(memory);
+        shelves.idle.entry(self.capacity).or_default().push(memory);
         shelves.shed_idle();
     }
 }

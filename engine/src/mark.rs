@@ -16,6 +16,7 @@ pub(crate) enum Mark {
     BandFreed,
     UnusedBandFreed,
     StripeRebuilt,
+    StripeDecoded,
     StripeLost,
     ReadOvertakenByTrim,
     IndexPageRead,

@@ -134,8 +134,8 @@ impl Nemesis {
         parity.min(hdds - parity - 1)
     }
 
-    pub fn is_damaged(&self, disk: &Rc<SimDisk>) -> bool {
-        self.victims.iter().any(|it| Rc::ptr_eq(&it.disk, disk) && it.harm == Harm::Damaged)
+    pub fn is_damaged(&self, name: &str) -> bool {
+        self.victims.iter().any(|it| it.disk.name() == name && it.harm == Harm::Damaged)
     }
 
     fn is_allowed(&self, victim: usize, harm: Harm) -> bool {

@@ -138,14 +138,15 @@ impl Bands {
     /// Asks for a discard if that could make room for `data_bytes` in the file system. Says whether it did.
     pub fn ask_to_discard(&self, data_bytes: u64) -> bool {
         let mut table = self.space.table();
-        self.must_discard.set(table.has_undiscarded() && !table.reserve().can_grow(data_bytes));
+        self.must_discard
+            .set(table.zones().has_undiscarded() && !table.reserve().can_grow(data_bytes));
         self.must_discard.get()
     }
 
     /// Gives the space of freed zones back to the file system, where the disks are files. Nothing
     /// that has been promised space may be waiting for it. Says whether more are left.
     pub async fn discard_some(&self) -> bool {
-        let zones = self.space.table().take_undiscarded(DISCARDS_IN_A_ROUND);
+        let zones = self.space.table().zones_mut().take_undiscarded(DISCARDS_IN_A_ROUND);
         let rows = self.members.geometry.zone_rows.into();
         let places = zones.iter().filter_map(|&zone| self.members.locate(zone));
         stream::iter(places)
@@ -154,7 +155,7 @@ impl Bands {
             })
             .await;
         let mut table = self.space.table();
-        table.give_back(&zones);
-        table.has_undiscarded()
+        zones.into_iter().for_each(|zone| table.zones_mut().give_back(zone));
+        table.zones().has_undiscarded()
     }
 }

@@ -1,12 +1,12 @@
 //! Reads extents from the disks that hold them, and rebuilds from the other shards what those
 //! cannot give.
 
-use std::{ops::Range, pin::pin, rc::Rc};
+use std::{collections::BTreeMap, ops::Range, pin::pin, rc::Rc};
 
 use bytes::Bytes;
 use futures_util::{
-    FutureExt, StreamExt, TryStreamExt,
-    future::{Either, select},
+    FutureExt, StreamExt, TryFutureExt, TryStreamExt,
+    future::{Either, join_all, select, try_join_all},
     stream::{self, FuturesUnordered},
 };
 use stripelog_disk::{Buffer, Priority};
@@ -40,10 +40,25 @@ struct Slice {
     priority: Priority,
     code: Code,
     shard: usize,
+    /// The first row of its stripe.
+    top: u32,
     rows: Range<u32>,
     /// Where the bytes begin in the first block.
     skip: usize,
     len: usize,
+}
+
+impl Slice {
+    fn is_in_stripe_of(&self, other: &Self) -> bool {
+        (self.band.id, self.top, self.epoch) == (other.band.id, other.top, other.epoch)
+    }
+
+    /// `blocks` are those of its shard, from `first_row` on.
+    fn copy(&self, blocks: &[u8], first_row: u32, out: &mut [u8]) {
+        // The payload of one shard lies as that of the first shard of a grid.
+        let skip = (self.rows.start - first_row) as usize * PAYLOAD_BYTES + self.skip;
+        Grid { code: self.code, rows: blocks.len() / BLOCK_BYTES }.read(blocks, skip, out);
+    }
 }
 
 /// Blocks of one shard, and which of them are the ones wanted.
@@ -84,10 +99,14 @@ impl Bands {
         for extent in joined(extents) {
             self.slice(extent, priority, &mut slices)?;
         }
-        let mut bytes = self.members.context.pool.take(slices.iter().map(|slice| slice.len).sum());
+        let length = |slices: &[Slice]| slices.iter().map(|slice| slice.len).sum();
+        let mut bytes = self.members.context.pool.take_snug(length(&slices));
         let mut rest = &mut bytes[..];
-        let reads = slices.iter().map(|slice| {
-            self.read_slice(slice, rest.split_off_mut(..slice.len).expect("summed above"))
+        let is_degraded = |band: &BandRecord| self.members.parity_left(band) < band.parity as i32;
+        let together =
+            |left: &Slice, right: &Slice| left.is_in_stripe_of(right) && is_degraded(&left.band);
+        let reads = slices.chunk_by(together).map(|slices| {
+            self.read_slices(slices, rest.split_off_mut(..length(slices)).expect("summed above"))
         });
         stream::iter(reads).buffer_unordered(SLICES_IN_FLIGHT).try_collect::<()>().await?;
         Ok(bytes.freeze())
@@ -121,6 +140,7 @@ impl Bands {
                 priority,
                 code,
                 shard: (nth_shard % data) as usize,
+                top,
                 rows: top + rows.start as u32..top + rows.end as u32,
                 skip: within % PAYLOAD_BYTES,
                 len,
@@ -130,11 +150,56 @@ impl Bands {
         Ok(())
     }
 
-    async fn read_slice(&self, slice: &Slice, out: &mut [u8]) -> Result<(), Unreadable> {
-        let blocks = self.read_hedged(slice).await?;
-        // The payload of one shard lies as that of the first shard of a grid.
-        Grid { code: slice.code, rows: slice.rows.len() }.read(&blocks, slice.skip, out);
-        Ok(())
+    /// Reads slices of one stripe.
+    async fn read_slices(&self, slices: &[Slice], mut out: &mut [u8]) -> Result<(), Unreadable> {
+        let is_missing =
+            |slice: &Slice| self.members.locate(slice.band.zones[slice.shard]).is_none();
+        if slices.len() > 1
+            && slices.iter().any(is_missing)
+            && self.decode_stripe(slices, out).await.is_some()
+        {
+            return Ok(());
+        }
+        let reads = slices.iter().map(|slice| {
+            let out = out.split_off_mut(..slice.len).expect("it is as long as they are");
+            self.read_hedged(slice).map_ok(|blocks| slice.copy(&blocks, slice.rows.start, out))
+        });
+        try_join_all(reads).await.map(drop)
+    }
+
+    /// Reads k shards once, where rebuilding each slice by itself would read them again and again.
+    /// `None` unless they are all prompt and intact.
+    async fn decode_stripe(&self, slices: &[Slice], mut out: &mut [u8]) -> Option<()> {
+        let (first, context) = (&slices[0], &self.members.context);
+        let rows = slices.iter().map(|it| it.rows.start).min()?
+            ..slices.iter().map(|it| it.rows.end).max()?;
+        let is_prompt = |&shard: &usize| {
+            self.members
+                .locate(first.band.zones[shard])
+                .is_some_and(|(hdd, _)| !hdd.is_set_aside() && !self.hedges.is_behind(&hdd))
+        };
+        let sources = (0..first.code.shards()).filter(is_prompt).take(first.code.data());
+        let reads = sources.map(async |shard| {
+            let place = self.place(&first.band, shard, rows.clone()).ok()?;
+            let read = place.read(context.clone(), first.priority).await;
+            let checked = self.check(first, shard, rows.clone(), read).ok()?;
+            (!checked.intact.contains(&false)).then_some((shard, checked.buffer))
+        });
+        let read: Vec<_> = join_all(reads).await.into_iter().collect::<Option<_>>()?;
+        let present = read.iter().fold(0, |shards, (shard, _)| shards | 1 << shard);
+        let wanted = slices.iter().fold(0, |shards, slice| shards | 1 << slice.shard) & !present;
+        let mut shards = BTreeMap::from_iter(read);
+        for shard in (0..first.code.shards()).filter(|shard| wanted >> shard & 1 == 1) {
+            shards.insert(shard, context.pool.take_blocks(rows.len()));
+        }
+        let mut each = Vec::from_iter((0..first.code.shards()).map(|_| &mut [][..]));
+        shards.iter_mut().for_each(|(&shard, blocks)| each[shard] = blocks);
+        first.code.reconstruct(&mut each, present, wanted).ok()?;
+        context.mark(Mark::StripeDecoded);
+        for slice in slices {
+            slice.copy(&shards[&slice.shard], rows.start, out.split_off_mut(..slice.len)?);
+        }
+        Some(())
     }
 
     /// Reads the shard itself and, if that takes unusually long, the others too.

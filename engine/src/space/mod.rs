@@ -10,6 +10,7 @@ mod pin;
 mod purpose;
 mod reserve;
 mod room;
+mod siting;
 mod table;
 mod waste;
 mod zones;

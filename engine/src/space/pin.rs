@@ -69,14 +69,18 @@ pub(crate) struct SpareZone {
 impl SpareZone {
     /// `disk` has a free zone.
     pub fn take(space: &Space, disk: DiskId) -> Self {
-        Self { zone: space.table().take_zone(disk), space: space.clone(), is_used: false }
+        Self {
+            zone: space.table().zones_mut().take_lowest(disk),
+            space: space.clone(),
+            is_used: false,
+        }
     }
 }
 
 impl Drop for SpareZone {
     fn drop(&mut self) {
         if !self.is_used {
-            self.space.table().free_zones(&[self.zone]);
+            self.space.table().zones_mut().free(&[self.zone]);
         }
     }
 }

@@ -6,17 +6,17 @@ use std::{
     time::Duration,
 };
 
-use stripelog_disk::{DiskId, Tier};
 use stripelog_ec::block::BLOCK_BYTES;
 
 use super::{
     NoSpace, Purpose,
     open::OpenBands,
     reserve::{Knowledge, Reserve},
+    siting::choose_disks,
     zones::Zones,
 };
 use crate::{
-    format::{BandId, BandRecord, DiskRecord, Epoch, Extent, Harm, Kind, Malformed, Root, Zone},
+    format::{BandId, BandRecord, Epoch, Extent, Harm, Kind, Malformed, Root, Zone},
     mark::Mark,
     members::Members,
 };
@@ -74,10 +74,7 @@ pub(crate) struct Table {
     /// Whether a repair has changed one, which no commit would have a link written for.
     has_repairs: bool,
     unused: BTreeSet<BandId>,
-    /// Zones that a shard has left, and of them, how many a link says so of.
-    vacated: (Vec<Zone>, usize),
-    /// Free zones that still take space in their files.
-    undiscarded: BTreeSet<Zone>,
+
     /// How many times live data has moved.
     moves: u64,
     knowledge: Knowledge,
@@ -96,8 +93,7 @@ impl Table {
             changed: BTreeSet::new(),
             has_repairs: false,
             unused: BTreeSet::new(),
-            vacated: (Vec::new(), 0),
-            undiscarded: BTreeSet::new(),
+
             moves: 0,
             knowledge: Knowledge::default(),
         };
@@ -181,6 +177,10 @@ impl Table {
 
     pub fn zones(&self) -> &Zones {
         &self.zones
+    }
+
+    pub fn zones_mut(&mut self) -> &mut Zones {
+        &mut self.zones
     }
 
     pub fn reserve(&mut self) -> Reserve<'_> {
@@ -286,38 +286,17 @@ impl Table {
         &mut self,
         purpose @ Purpose { kind, class, .. }: Purpose,
     ) -> Result<BandId, NoSpace> {
-        let mut disks = self.zones.candidates(&self.members.placeable(), self.next_band);
-        let data_code = self.members.geometry.data_code;
-        if kind.code(data_code, disks.len()).is_none() {
-            // What was admitted before a disk began to leave may have counted on its room.
-            let active = self.members.active(Tier::Hdd).into_iter().map(|hdd| hdd.label.disk);
-            disks = self.zones.candidates(&Vec::from_iter(active), self.next_band);
-        }
-        let code = kind.code(data_code, disks.len()).ok_or(NoSpace)?;
-        if !kind.is_metadata() && code != data_code {
-            self.members.context.mark(Mark::BandNarrowed);
-        }
-        if !kind.is_metadata() && self.reserve().can_spare(1) {
-            // Bands that are written side by side should not share disks, unless others are far fuller.
-            let beside: Vec<_> = self
-                .open
-                .beside(purpose)
-                .flat_map(|band| &self.bands[&band].record.zones)
-                .collect();
-            let least_free = self.zones.free_on(disks[code.shards() - 1]) / 2;
-            disks.retain(|&disk| self.zones.free_on(disk) >= least_free);
-            disks.sort_by_cached_key(|&disk| {
-                beside.iter().filter(|zone| zone.disk() == disk).count()
-            });
-        }
-        disks.truncate(code.shards());
-        // Parity is not read while all is well, so every disk takes its turn at it.
-        disks.sort();
-        disks.rotate_left((self.next_band % code.shards() as u64) as usize);
+        // The reserve counts on the emptiest disks being taken.
+        let has_choice = !kind.is_metadata() && self.reserve().can_spare(1);
+        let beside = self.open.beside(purpose).filter(|_| has_choice);
+        let beside: Vec<_> =
+            beside.flat_map(|band| self.bands[&band].record.zones.clone()).collect();
+        let (code, disks) = choose_disks(&self.members, &self.zones, kind, self.next_band, &beside)
+            .ok_or(NoSpace)?;
         let record = BandRecord {
             id: self.next_band,
             parity: code.parity() as u32,
-            zones: disks.into_iter().map(|disk| self.take_zone(disk)).collect(),
+            zones: disks.into_iter().map(|disk| self.zones.take_lowest(disk)).collect(),
             kind: kind.into(),
             class: class.0,
             ..BandRecord::default()
@@ -326,12 +305,6 @@ impl Table {
         self.enter(record, false);
         self.open.open(purpose, id);
         Ok(id)
-    }
-
-    pub(super) fn take_zone(&mut self, disk: DiskId) -> Zone {
-        let zone = self.zones.take_lowest(disk);
-        self.undiscarded.remove(&zone);
-        zone
     }
 
     /// Hands out the next run of equally tall stripes for up to `bytes`.
@@ -388,7 +361,7 @@ impl Table {
 
     pub(super) fn relocate(&mut self, band: BandId, shard: usize, target: Zone) {
         let old = self.amend(band, |record| std::mem::replace(&mut record.zones[shard], target));
-        self.vacated.0.extend(old);
+        old.into_iter().for_each(|old| self.zones.vacate(old));
         self.note_move();
     }
 
@@ -478,7 +451,8 @@ impl Table {
     /// The bands for a link of the chain: those that changed, or all.
     pub fn take_changes(&mut self, all: bool) -> Vec<BandRecord> {
         let changed = std::mem::take(&mut self.changed);
-        (self.has_repairs, self.vacated.1) = (false, self.vacated.0.len());
+        self.has_repairs = false;
+        self.zones.note_vacated_saved();
         let ids: Vec<BandId> =
             if all { self.bands.keys().copied().collect() } else { changed.into_iter().collect() };
         let bands =
@@ -506,45 +480,13 @@ impl Table {
             self.members.context.mark(Mark::BandFreed);
             self.free(band);
         }
-        let vacated = Vec::from_iter(self.vacated.0.drain(..std::mem::take(&mut self.vacated.1)));
-        self.free_zones(&vacated);
+        self.zones.free_vacated();
     }
 
     fn free(&mut self, id: BandId) {
         self.close(id);
         let band = self.bands.remove(&id).expect("in the table");
         assert!(band.is_unused(), "a band in use was about to be freed");
-        self.free_zones(&band.record.zones);
-    }
-
-    pub(super) fn free_zones(&mut self, zones: &[Zone]) {
-        self.give_back(zones);
-        self.undiscarded.extend(zones);
-    }
-
-    pub fn add_disk(&mut self, disk: DiskRecord) {
-        self.zones.add_disk(disk);
-    }
-
-    pub fn drop_disk(&mut self, disk: DiskId) {
-        self.zones.drop_disk(disk);
-        self.undiscarded.retain(|zone| zone.disk() != disk);
-    }
-
-    pub fn has_undiscarded(&self) -> bool {
-        !self.undiscarded.is_empty()
-    }
-
-    /// Takes zones that should be discarded, so that nothing is written there until they are
-    /// [given back](Table::give_back).
-    pub fn take_undiscarded(&mut self, at_most: usize) -> Vec<Zone> {
-        let zones =
-            Vec::from_iter(std::iter::from_fn(|| self.undiscarded.pop_last()).take(at_most));
-        zones.iter().for_each(|&zone| self.zones.take(zone).expect("free"));
-        zones
-    }
-
-    pub fn give_back(&mut self, zones: &[Zone]) {
-        zones.iter().for_each(|&zone| self.zones.give_back(zone));
+        self.zones.free(&band.record.zones);
     }
 }

@@ -1,6 +1,9 @@
-//! Which zones of each HDD are free.
+//! Which zones of each HDD are free, or are about to be.
 
-use std::{cmp::Reverse, collections::BTreeMap};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use stripelog_disk::DiskId;
 
@@ -29,26 +32,33 @@ impl DiskZones {
     }
 }
 
+#[derive(Default)]
 pub(crate) struct Zones {
     disks: BTreeMap<DiskId, DiskZones>,
+    /// Zones that a shard has left, and how many of them a link of the chain says so of.
+    vacated: Vec<Zone>,
+    saved_vacated: usize,
+    /// Free zones that still take space in their files.
+    undiscarded: BTreeSet<Zone>,
     revision: u64,
 }
 
 impl Zones {
     pub(super) fn new(disks: impl Iterator<Item = DiskRecord>) -> Self {
-        let mut zones = Self { disks: BTreeMap::new(), revision: 0 };
+        let mut zones = Self::default();
         disks.for_each(|disk| zones.add_disk(disk));
         zones
     }
 
-    pub(super) fn add_disk(&mut self, disk: DiskRecord) {
+    pub fn add_disk(&mut self, disk: DiskRecord) {
         let zones = DiskZones { taken: BTreeMap::new(), count: disk.zones, free: disk.zones };
         self.disks.insert(disk.id(), zones);
     }
 
-    pub(super) fn drop_disk(&mut self, disk: DiskId) {
+    pub fn drop_disk(&mut self, disk: DiskId) {
         assert_eq!(self.taken_on(disk), 0, "a disk in use was about to be dropped");
         self.disks.remove(&disk);
+        self.undiscarded.retain(|zone| zone.disk() != disk);
     }
 
     /// Differs after any zone is taken or freed.
@@ -82,6 +92,7 @@ impl Zones {
     pub(super) fn take_lowest(&mut self, disk: DiskId) -> Zone {
         let zone = Zone { disk: disk.0, index: self.disks[&disk].lowest_free() };
         self.take(zone).expect("just seen free");
+        self.undiscarded.remove(&zone);
         zone
     }
 
@@ -96,7 +107,38 @@ impl Zones {
         Ok(())
     }
 
-    pub(super) fn give_back(&mut self, zone: Zone) {
+    pub(super) fn free(&mut self, zones: &[Zone]) {
+        zones.iter().for_each(|&zone| self.give_back(zone));
+        self.undiscarded.extend(zones);
+    }
+
+    pub(super) fn vacate(&mut self, zone: Zone) {
+        self.vacated.push(zone);
+    }
+
+    pub(super) fn note_vacated_saved(&mut self) {
+        self.saved_vacated = self.vacated.len();
+    }
+
+    /// Frees the zones that a durable root no longer names.
+    pub(super) fn free_vacated(&mut self) {
+        let saved = Vec::from_iter(self.vacated.drain(..std::mem::take(&mut self.saved_vacated)));
+        self.free(&saved);
+    }
+
+    pub fn has_undiscarded(&self) -> bool {
+        !self.undiscarded.is_empty()
+    }
+
+    /// Takes zones that should be discarded, so that nothing is written there until they are given back.
+    pub fn take_undiscarded(&mut self, at_most: usize) -> Vec<Zone> {
+        let zones =
+            Vec::from_iter(std::iter::from_fn(|| self.undiscarded.pop_last()).take(at_most));
+        zones.iter().for_each(|&zone| self.take(zone).expect("free"));
+        zones
+    }
+
+    pub fn give_back(&mut self, zone: Zone) {
         let zones = self.disks.get_mut(&DiskId(zone.disk)).expect("it was taken from there");
         assert!(zones.is_taken(zone.index), "a zone was freed twice");
         zones.flip(zone.index);

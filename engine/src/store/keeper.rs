@@ -102,7 +102,8 @@ impl<'a> Keeper<'a> {
         if let Some((change, reply)) = self.parts.disk_changes.borrow_mut().pop_front() {
             return Poll::Ready(Job::ChangeDisks(change, reply));
         }
-        let can_discard = bands.space.table().has_undiscarded() && !committer.is_bypassing();
+        let can_discard =
+            bands.space.table().zones().has_undiscarded() && !committer.is_bypassing();
         if can_discard && (bands.must_discard.take() || !agenda.discarders.borrow().is_empty()) {
             return Poll::Ready(Job::Discard);
         }
@@ -133,7 +134,7 @@ impl<'a> Keeper<'a> {
         }
         let is_untidy = has_work
             || catalog.borrow().reclaims.has_set_aside()
-            || bands.space.table().has_undiscarded();
+            || bands.space.table().zones().has_undiscarded();
         if is_untidy && self.has_waited(cx, options.flush_age) {
             Poll::Ready(Job::Tidy)
         } else {
@@ -193,7 +194,7 @@ impl<'a> Keeper<'a> {
             let member =
                 bands.members.prepare(&newcomer, self.checkpointer.roots(), options).await?;
             bands.members.admit(newcomer.record, member);
-            bands.space.table().add_disk(newcomer.record);
+            bands.space.table().zones_mut().add_disk(newcomer.record);
         }
         change.leaver().inspect(|&old| bands.members.send_away(old));
         self.new_epoch().await
@@ -201,7 +202,7 @@ impl<'a> Keeper<'a> {
 
     async fn move_disk(&mut self, disk: DiskId) -> Result<()> {
         if !self.parts.bands.members.move_on(disk) {
-            self.parts.bands.space.table().drop_disk(disk);
+            self.parts.bands.space.table().zones_mut().drop_disk(disk);
         }
         self.new_epoch().await
     }

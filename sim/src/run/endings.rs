@@ -2,7 +2,7 @@
 
 use std::{cell::Cell, rc::Rc, time::Duration};
 
-use stripelog_disk::{Host, Tier};
+use stripelog_disk::{Disk, Host, Tier};
 use stripelog_engine::{Error, Status, Store};
 
 use super::life::Stage;
@@ -87,7 +87,7 @@ impl Stage {
     pub(super) fn remove_disks(&self, tier: Tier, count: usize) {
         let mut disks = self.present(tier);
         self.shared.rng.borrow_mut().shuffle(&mut disks);
-        disks.sort_by_key(|disk| !self.shared.nemesis.borrow().is_damaged(disk));
+        disks.sort_by_key(|disk| !self.shared.nemesis.borrow().is_damaged(disk.name()));
         disks.iter().take(count).for_each(|disk| disk.afflict(Spell::lasting(Fault::Vanish)));
     }
 
@@ -116,7 +116,7 @@ impl Stage {
         let (plan, world) = (&self.shared.plan, &self.shared.world);
         let spare_hdds = self.shared.nemesis.borrow().spare_hdds();
         let hdds = self.machine.tier(Tier::Hdd);
-        if hdds.iter().filter(|disk| self.shared.nemesis.borrow().is_damaged(disk)).count()
+        if hdds.iter().filter(|disk| self.shared.nemesis.borrow().is_damaged(disk.name())).count()
             > spare_hdds
         {
             return self.check_for_leaks();

@@ -2,7 +2,7 @@
 
 use std::{cell::RefCell, rc::Rc, time::Duration};
 
-use stripelog_disk::Tier;
+use stripelog_disk::{Disk, Tier};
 use stripelog_engine::Error;
 
 use super::{endings::failed, life::Stage};
@@ -28,7 +28,8 @@ impl Stage {
         for &tier in tiers {
             let disks = self.present(tier);
             // Stale disks and lost writes on top of this could turn back time, which nothing shows.
-            let has_lied = |disk: &Rc<SimDisk>| self.shared.nemesis.borrow().is_damaged(disk);
+            let has_lied =
+                |disk: &Rc<SimDisk>| self.shared.nemesis.borrow().is_damaged(disk.name());
             let (vanish_percent, pattern) = (rng.u8(..60), rng.u64(..));
             for disk in &disks {
                 if has_lied(disk) || rng.u8(..100) < vanish_percent {

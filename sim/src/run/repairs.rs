@@ -105,7 +105,7 @@ impl Stage {
         let mut hdds = self.present(Tier::Hdd);
         self.shared.rng.borrow_mut().shuffle(&mut hdds);
         // The disks that were damaged must now do their part.
-        hdds.sort_by_key(|disk| self.shared.nemesis.borrow().is_damaged(disk));
+        hdds.sort_by_key(|disk| self.shared.nemesis.borrow().is_damaged(disk.name()));
         let lost = &hdds[..self.shared.plan.parity(Tier::Hdd)];
         lost.iter().for_each(|disk| disk.afflict(crate::Spell::lasting(crate::Fault::Vanish)));
         let shared = self.shared.clone();

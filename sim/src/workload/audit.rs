@@ -46,6 +46,7 @@ pub(crate) async fn audit(clients: &Clients) -> Result<bool, Violation> {
         return Ok(false);
     }
 
+    check_undamaged_disks(clients).await?;
     let (kept, lost) = shared.ledger.borrow_mut().reconcile(&survey)?;
     (0..kept).for_each(|_| shared.world.count("audit", Scene::UnacknowledgedCommitKept));
     (0..lost).for_each(|_| shared.world.count("audit", Scene::UnacknowledgedCommitLost));
@@ -79,4 +80,18 @@ pub(crate) async fn audit(clients: &Clients) -> Result<bool, Violation> {
         }
     }
     Ok(true)
+}
+
+/// A shard that is wrong on a disk that nothing has harmed is a loss that the engine made itself,
+/// even if parity covers it up.
+async fn check_undamaged_disks(clients: &Clients) -> Result<(), Violation> {
+    let status = clients.store.status().await.map_err(|error| error.to_string())?;
+    for disk in status.disks.iter().filter(|disk| disk.counters.bad_blocks > 0) {
+        let name = disk.name.as_deref().unwrap_or_default();
+        ensure!(
+            clients.shared.nemesis.borrow().is_damaged(name),
+            "{name} has bad blocks, and no fault explains them"
+        );
+    }
+    Ok(())
 }

@@ -1,0 +1,41 @@
+//! Chooses the disks of a new band.
+
+use stripelog_disk::{DiskId, Tier};
+use stripelog_ec::Code;
+
+use super::zones::Zones;
+use crate::{
+    format::{Kind, Zone},
+    mark::Mark,
+    members::Members,
+};
+
+/// The code of band number `band`, and the disk of each of its shards. Where it can, it avoids the
+/// disks of the zones that are written `beside` it.
+pub(super) fn choose_disks(
+    members: &Members,
+    zones: &Zones,
+    kind: Kind,
+    band: u64,
+    beside: &[Zone],
+) -> Option<(Code, Vec<DiskId>)> {
+    let data_code = members.geometry.data_code;
+    let among = |disks: Vec<DiskId>| {
+        let disks = zones.candidates(&disks, band);
+        Some((kind.code(data_code, disks.len())?, disks))
+    };
+    // What was admitted before a disk began to leave may have counted on its room.
+    let active = || members.active(Tier::Hdd).iter().map(|hdd| hdd.label.disk).collect();
+    let (code, mut disks) = among(members.placeable()).or_else(|| among(active()))?;
+    if !kind.is_metadata() && code != data_code {
+        members.context.mark(Mark::BandNarrowed);
+    }
+    let least_free = zones.free_on(disks[code.shards() - 1]) / 2;
+    disks.retain(|&disk| zones.free_on(disk) >= least_free);
+    disks.sort_by_cached_key(|&disk| beside.iter().filter(|zone| zone.disk() == disk).count());
+    disks.truncate(code.shards());
+    // Parity is not read while all is well, so every disk takes its turn at it.
+    disks.sort();
+    disks.rotate_left((band % code.shards() as u64) as usize);
+    Some((code, disks))
+}
