@@ -177,8 +177,15 @@ fn least_ring_blocks(tier: Tier, disks: &[DiskRecord]) -> u64 {
     peers.map(|disk| disk.ring_blocks).min().unwrap_or(0)
 }
 
-pub(crate) fn least_newcomer_bytes(tier: Tier, disks: &[DiskRecord], zone_rows: u32) -> u64 {
-    least_blocks(tier, least_ring_blocks(tier, disks), zone_rows.into()) * BLOCK
+/// The length of a disk that can join, and has at least `zones`.
+pub(crate) fn least_newcomer_bytes(
+    tier: Tier,
+    disks: &[DiskRecord],
+    zone_rows: u32,
+    zones: u32,
+) -> u64 {
+    let more = u64::from(zones).saturating_sub(MIN_ZONES) * u64::from(zone_rows);
+    (least_blocks(tier, least_ring_blocks(tier, disks), zone_rows.into()) + more) * BLOCK
 }
 
 /// Divides a disk of `blocks` that joins a store with these `disks`.

@@ -33,7 +33,13 @@ pub fn next_step(status: &Status, store: &Path) -> Option<String> {
         staying(DiskState::Missing).all(|disk| disk.tier == Tier::Hdd && disk.used_bytes == 0);
     let leaving = status.disks.iter().find(|disk| disk.is_leaving);
 
-    Some(if status.health == Health::Damaged {
+    let working = staying(DiskState::Ok).filter(|disk| disk.tier == Tier::Hdd).count();
+    let lacks_only_disks = !status.needs_salvage
+        && working <= status.data_code.parity()
+        && staying(DiskState::Missing).any(|disk| disk.is_abandoned);
+    Some(if lacks_only_disks {
+        replace(DiskState::Missing)
+    } else if status.health == Health::Damaged {
         let salvage = format!("{} lists what is lost", command("salvage", store, ""));
         if staying(DiskState::Missing).any(|disk| !disk.is_abandoned) {
             format!("{}; failing that, {salvage}", reconnect(store))
@@ -44,8 +50,10 @@ pub fn next_step(status: &Status, store: &Path) -> Option<String> {
         }
     } else if let Some(disk) = staying(DiskState::Missing).next().filter(|_| are_missing_empty) {
         let remove = command("disk remove", store, &disk.id.to_string());
-        let replace = replace(DiskState::Missing);
-        format!("no data is on the missing disks; {replace}, or do without, as in {remove}")
+        let can_do_without = working >= status.data_code.shards();
+        let or_remove =
+            if can_do_without { format!(", or do without, as in {remove}") } else { String::new() };
+        format!("no data is on the missing disks; {}{or_remove}", replace(DiskState::Missing))
     } else if any(DiskState::Missing) {
         format!("{}; failing that, {}", reconnect(store), replace(DiskState::Missing))
     } else if let Some(state) = [DiskState::Failed, DiskState::Slow].into_iter().find(|&it| any(it))

@@ -2,6 +2,9 @@
 
 use stripelog_sim::{Plan, run};
 
+/// About a minute on two cores, in the profile of the tests.
+const SLICE: u64 = 1200;
+
 fn assert_pass(seeds: impl Iterator<Item = u64>) {
     let failures: Vec<String> = seeds
         .filter_map(|seed| Some(format!("{seed}: {}", run(&Plan::draw(seed), false).violation?)))
@@ -11,12 +14,12 @@ fn assert_pass(seeds: impl Iterator<Item = u64>) {
 
 #[test]
 fn the_first_even_seeds_pass() {
-    assert_pass((0..200).step_by(2));
+    assert_pass((0..SLICE).step_by(2));
 }
 
 #[test]
 fn the_first_odd_seeds_pass() {
-    assert_pass((1..200).step_by(2));
+    assert_pass((1..SLICE).step_by(2));
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Disks come and go, and the data stays.
 
-use std::fs;
+use std::{fs, process::Command};
 
 use serde_json::Value;
 
@@ -125,4 +125,37 @@ fn an_unfit_disk_is_refused_and_left_as_it_was() {
     store.run("disk add s --hdd blank --ssd xfs").fails(2, &["cannot be used with"]);
     store.run("disk add s --hdd xfs --wipe --testing").ok();
     assert_whole(&store, &[6, 7, 8, 9, 10, 11, 12]);
+}
+
+#[test]
+fn a_copy_of_the_folder_does_not_use_the_originals_disks() {
+    let (store, text) = filled();
+    let copy = |to| {
+        assert!(
+            Command::new("cp")
+                .arg("-a")
+                .args([store.path("s"), store.path(to)])
+                .status()
+                .unwrap()
+                .success()
+        )
+    };
+    copy("whole");
+    fs::File::create(store.path("new")).unwrap().set_len(12 * MIB as u64).unwrap();
+    store.run("disk replace s 6 new").ok();
+    copy("partial");
+    store.run("delete partial a").fails(1, &["is a copy of", "new"]);
+    store.run("disk add whole --hdd new").fails(1, &["--wipe"]);
+    store.run("delete whole a").ok();
+    fs::rename(store.path("s"), store.path("moved")).unwrap();
+    assert_same(&store.run("read moved a").ok(), &text);
+}
+
+#[test]
+fn a_replacement_that_is_too_small_is_refused_before_it_is_wiped() {
+    let store = Store::sized("2MiB", "64MiB");
+    store.append("a", lines(1, 40 * MIB));
+    store.write("new", vec![7; 10 * MIB]);
+    store.run("disk replace s 6 new --wipe").fails(1, &["too small"]);
+    assert_same(&fs::read(store.path("new")).unwrap(), &vec![7; 10 * MIB]);
 }

@@ -109,29 +109,29 @@ impl Bands {
         self.members.next_to_move(millis(options.rebuild_after), is_empty)
     }
 
-    /// Refuses to let a disk leave if the others, and its replacement, plainly cannot take its zones.
-    pub fn check_room_without(&self, old: DiskId, replacement: Option<DiskRecord>) -> Result<()> {
+    /// How many of a disk's zones the others plainly cannot take.
+    pub fn zones_lacking_without(&self, old: DiskId) -> u32 {
         let (table, mut others) = (self.space.table(), self.members.staying());
-        if self.members.seat(old).is_some_and(|seat| seat.record().is_leaving) {
-            return Ok(());
-        }
         others.retain(|&disk| disk != old);
-        // With no more disks than shards, each of the others has a shard of the same bands already.
+        // With fewer disks than shards, each of the others has a shard of the same bands already.
         let can_share = others.len() >= self.members.geometry.data_code.shards();
         let free = others.iter().filter(|_| can_share).map(|&disk| table.zones().free_on(disk));
-        let room = free.chain(replacement.map(|disk| disk.zones)).map(u64::from).sum::<u64>();
-        let needed = u64::from(table.zones().taken_on(old));
-        if needed <= room {
+        free.fold(table.zones().taken_on(old), u32::saturating_sub)
+    }
+
+    /// Refuses to let a disk leave unless the others, and its replacement, have room for its zones.
+    pub fn check_room_without(&self, old: DiskId, replacement: Option<DiskRecord>) -> Result<()> {
+        let lacking = self
+            .zones_lacking_without(old)
+            .saturating_sub(replacement.map_or(0, |disk| disk.zones));
+        if lacking == 0 || self.members.seat(old).is_some_and(|seat| seat.record().is_leaving) {
             return Ok(());
         }
-        let size = |zones| {
-            ByteSize(zones * u64::from(self.members.geometry.zone_rows) * BLOCK_BYTES as u64)
-        };
+        let zone_bytes = u64::from(self.members.geometry.zone_rows) * BLOCK_BYTES as u64;
         Err(Error::DiskChange(format!(
-            "disk {old} holds {}, and there is room for only {} of that; use a larger disk, or trim or \
-         delete a log first",
-            size(needed),
-            size(room),
+            "there is no room for {} of what disk {old} holds; use a larger disk, or trim or delete \
+         a log first",
+            ByteSize(u64::from(lacking) * zone_bytes),
         )))
     }
 

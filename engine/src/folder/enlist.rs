@@ -82,10 +82,11 @@ impl Folder {
         fitness::check_name(&paths::resolve(&self.path)?, &path)?;
         let (probe, file) = (Probe::of(&path)?, DiskFile::open(&path)?);
         // The store would refuse it too, but only after it has been wiped.
-        check_welcome(&file, new.tier, status)?;
+        check_welcome(&file, new, status)?;
         let content = Content::of(&path)?; // A disk that has left, or one whose joining was cut short, holds nothing of value. But a
         // provisional store may not know of its latest disks.
-        let is_spent = number_on(content, status).is_some_and(|id| !has_disk(status, id))
+        let is_spent = number_on(content, status)
+            .is_some_and(|id| id < status.next_disk && !has_disk(status, id))
             && !status.is_provisional;
         let mut notes = Vec::new();
         if !is_spent {
@@ -208,8 +209,10 @@ fn prepare(file: &DiskFile, tier: Tier, content: Content) -> Result<()> {
     Ok(())
 }
 
-fn check_welcome(file: &DiskFile, tier: Tier, status: &Status) -> Result<()> {
+fn check_welcome(file: &DiskFile, new: &NewDisk, status: &Status) -> Result<()> {
+    let (tier, old) = (new.tier, status.disks.iter().find(|disk| Some(disk.id) == new.replaces));
     let least = if tier == Tier::Ssd { status.least_ssd_bytes } else { status.least_hdd_bytes };
+    let least = old.map_or(least, |old| old.least_replacement_bytes);
     if status.needs_salvage {
         unfit(
             "too many HDDs are gone to change disks; reconnect them, or salvage the store first"
@@ -217,9 +220,7 @@ fn check_welcome(file: &DiskFile, tier: Tier, status: &Status) -> Result<()> {
         )
     } else if file.bytes() < least {
         let (name, size, least) = (file.path().display(), ByteSize(file.bytes()), ByteSize(least));
-        unfit(format!(
-            "{name}, of {size}, is too small for an {tier} of this store; it needs {least}"
-        ))
+        unfit(format!("{name}, of {size}, is too small for this {tier}; it needs {least}"))
     } else {
         Ok(())
     }

@@ -112,7 +112,7 @@ impl Search {
                 // Only a testing store can have got such disks.
                 let is_testing = fitness::check_fates(fates, false).is_err();
                 let entries = entries.map(|(disk, name)| (disk.tier, &**name, Some(disk.id)));
-                let text = settings::render(id, is_testing, &entries.collect::<Vec<_>>());
+                let text = settings::render(&path, id, is_testing, &entries.collect::<Vec<_>>());
                 fs::create_dir_all(&path).map_err(FolderError::io("make", &path))?;
                 paths::sync_parent(&path)?;
                 lists::save(&path.join(SETTINGS_FILE), &text)

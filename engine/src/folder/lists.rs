@@ -92,6 +92,9 @@ fn text(raw: Option<&RawString>) -> &str {
 
 impl Lists<'_> {
     pub fn add(&mut self, tier: Tier, listed_as: &str, id: Option<DiskId>) {
+        if let Some(home) = self.document.get_mut("home") {
+            *home = toml_edit::value(&*self.folder.to_string_lossy());
+        }
         let list = self.document.entry(&format!("{tier}s")).or_insert(Array::new().into());
         let Some(list) = list.as_array_mut() else { return };
         // A comment after the last entry stays with it.

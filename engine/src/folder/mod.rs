@@ -12,7 +12,7 @@ mod paths;
 mod settings;
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
 };
 
@@ -33,6 +33,8 @@ const SETTINGS_FILE: &str = "stripelog.toml";
 pub struct Folder {
     /// Absolute.
     path: PathBuf,
+    /// Where it was when its list of disks was last written.
+    home: Option<PathBuf>,
     /// Without it, the labels decide.
     id: Option<StoreId>,
     /// Absolute.
@@ -48,6 +50,28 @@ impl Folder {
     /// Reads `stripelog.toml` in the folder `path`. It blocks, locks nothing and changes nothing.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         settings::read(&absolute(path.as_ref())?)
+    }
+
+    /// A copy that has some disks to itself and shares the others would mix two histories on those.
+    fn check_is_no_partial_copy(&self) -> Result<()> {
+        let original = self.home.as_deref().and_then(|home| Self::read(home).ok());
+        let Some(original) = original.filter(|original| original.id == self.id) else {
+            return Ok(());
+        };
+        let disks = |folder: &Self| -> BTreeSet<_> {
+            folder.disks.iter().filter_map(|(_, path)| path.canonicalize().ok()).collect()
+        };
+        let (own, others) = (disks(self), disks(&original));
+        match own.intersection(&others).next().filter(|_| own != others) {
+            Some(shared) => unfit(format!(
+                "{} is a copy of {}, and both list {}; give the copy a copy of each such disk, and \
+             correct its paths in {SETTINGS_FILE}",
+                self.path.display(),
+                original.path.display(),
+                shared.display(),
+            )),
+            None => Ok(()),
+        }
     }
 
     /// Where it is, as an absolute path.

@@ -105,6 +105,7 @@ impl Bay for Listed {
 }
 
 fn prepare(path: &Path, folder: &Folder) -> Result<(Machine, Rc<Runtime>)> {
+    folder.check_is_no_partial_copy()?;
     let mut seen = HashSet::new();
     let mut files = Vec::new();
     for (_, path) in &folder.disks {

@@ -35,6 +35,7 @@ struct Keys {
     #[serde(rename = "format")]
     _format: u32,
     id: Setting,
+    home: Option<PathBuf>,
     #[serde(default)]
     testing: bool,
     #[serde(default)]
@@ -139,6 +140,7 @@ impl Text {
         }
         Ok(Folder {
             path: folder.to_owned(),
+            home: keys.home,
             id,
             disks,
             numbers,
@@ -186,6 +188,7 @@ impl Text {
 
 /// A new file. Each disk comes with how it is listed, and its number unless the order tells that.
 pub(super) fn render(
+    folder: &Path,
     id: StoreId,
     is_testing: bool,
     disks: &[(Tier, &str, Option<DiskId>)],
@@ -199,6 +202,8 @@ pub(super) fn render(
         r#"# A Stripelog store. Its data is all on the disks; this file only says where they are.
 format = {FORMAT}
 id = "{id}"
+# Where this file was written, so that a copy of the folder does not use the original's disks.
+home = {home}
 {testing}
 # Disks are known by their labels, so these may be in any order. Relative paths start here.
 ssds = [
@@ -235,6 +240,7 @@ hdds = [
 # Commits of this size go straight to the HDDs. Default, and at most: one full stripe.
 #bypass_size = "4MiB"
 "#,
+        home = Value::from(&*folder.to_string_lossy()),
         testing = if is_testing { TESTING } else { "" },
         ssds = list(Tier::Ssd),
         hdds = list(Tier::Hdd),

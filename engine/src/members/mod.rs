@@ -89,6 +89,10 @@ impl Members {
         Some(seats[seats.binary_search_by_key(&disk, |seat| seat.id()).ok()?].clone())
     }
 
+    pub fn next_disk(&self) -> DiskId {
+        DiskId(self.next_disk.get())
+    }
+
     pub fn present(&self) -> impl Iterator<Item = Rc<Member>> + use<> {
         self.seats().filter_map(|seat| seat.member())
     }
@@ -151,6 +155,11 @@ impl Members {
         let total = self.count(Seat::is_voter);
         if total - troubles.len() >= needed {
             return Ok(());
+        }
+        if troubles.is_empty() {
+            return Err(format!(
+                "safe writes need {needed} HDDs, and the store has {total}; add or replace one"
+            ));
         }
         Err(format!(
             "only {} of the {total} HDDs work, and safe writes need {}; reconnect or repair the \

@@ -54,8 +54,8 @@ impl<'a> Keeper<'a> {
         }
         loop {
             // What reads have found damaged is repaired first, or short-lived processes never would.
-            let suspects = &self.parts.bands.suspects;
-            let job = poll_fn(|cx| self.next_job(cx, may_close() && suspects.is_empty())).await;
+            let repair = &self.parts.upkeep.repair;
+            let job = poll_fn(|cx| self.next_job(cx, may_close() && repair.is_settled())).await;
             let is_closing = matches!(job, Job::Close);
             self.timer = None;
             let turn = self.parts.catalog.borrow().reclaims.next_turn();

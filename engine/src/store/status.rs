@@ -57,6 +57,8 @@ pub struct DiskStatus {
     pub is_abandoned: bool,
     /// The length of its zones that are in use.
     pub used_bytes: u64,
+    /// The shortest disk that can replace it.
+    pub least_replacement_bytes: u64,
     /// What it has done since the store was opened.
     pub counters: Counters,
 }
@@ -86,6 +88,8 @@ pub struct Status {
     pub hdd_losses: usize,
     /// The repair of HDDs that are out or leaving, while any of them holds data.
     pub rebuild: Option<RebuildStatus>,
+    /// The number that the next disk will get. Every lower one has been used.
+    pub next_disk: DiskId,
     /// The shortest SSD that can be added.
     pub least_ssd_bytes: u64,
     /// The shortest HDD that can be added.
@@ -129,11 +133,19 @@ impl Parts {
                 None => DiskState::Missing,
             },
             is_leaving: record.is_leaving,
+            least_replacement_bytes: self
+                .least_bytes(record.tier(), self.bands.zones_lacking_without(record.id())),
             is_abandoned: record.standing() == Standing::Abandoned,
             used_bytes: u64::from(self.bands.space.table().zones().taken_on(record.id()))
                 * zone_bytes,
             counters: member.map(|member| member.counters()).unwrap_or_default(),
         }
+    }
+
+    fn least_bytes(&self, tier: Tier, zones: u32) -> u64 {
+        let members = &self.bands.members;
+        let records: Vec<_> = members.seats().map(|seat| seat.record()).collect();
+        least_newcomer_bytes(tier, &records, members.geometry.zone_rows, zones)
     }
 
     fn ssd_losses(&self) -> usize {
@@ -152,8 +164,7 @@ impl Parts {
             self.writable().ok().and_then(|_| self.upkeep.rebuild.status()),
             self.upkeep.scrub.status(),
         );
-        let records: Vec<_> = members.seats().map(|seat| seat.record()).collect();
-        let least = |tier| least_newcomer_bytes(tier, &records, members.geometry.zone_rows);
+
         let refusal = self.site.committer.borrow().refusal().map(str::to_owned);
         let mut table = self.bands.space.table();
         let (usage, metadata_bytes) =
@@ -161,20 +172,23 @@ impl Parts {
         let is_full =
             refusal.is_none() && !table.reserve().fits(Need { data_bytes: 0, metadata_bytes });
 
-        let (mut lost_bands, mut hdd_losses) = (0, members.geometry.data_code.parity());
+        let (mut lost_bands, mut is_doubtful, mut hdd_losses) =
+            (0, false, members.geometry.data_code.parity());
         let all_work = members.seats().all(|seat| seat.works());
         for band in table.live_from(0) {
             let left = if all_work { band.parity as i32 } else { members.parity_left(band) };
             lost_bands += usize::from(left < 0 || band.harm() == Harm::Proven);
+            is_doubtful |= band.harm() == Harm::Suspected;
             hdd_losses = hdd_losses.min(left.max(0) as usize);
         }
         let mut problems: Vec<String> = members.seats().filter_map(|seat| seat.trouble()).collect();
         problems.extend(self.upkeep.repair.trouble());
         problems.extend(
-            (lost_bands > 0).then(|| {
-                format!("{lost_bands} bands have lost more than their parity can rebuild")
-            }),
+            is_doubtful.then(|| "some blocks could not be repaired, and may hold data".to_owned()),
         );
+        problems.extend((lost_bands > 0).then(|| {
+            format!("more is lost than the parity can rebuild, in {lost_bands} of its bands")
+        }));
         problems.extend(refusal.as_ref().map(|cause| format!("writes are refused: {cause}")));
         let health = if lost_bands > 0 || self.condition.read_only.is_some() {
             Health::Damaged
@@ -205,8 +219,9 @@ impl Parts {
             hdd_losses,
             rebuild,
             scrub,
-            least_ssd_bytes: least(Tier::Ssd),
-            least_hdd_bytes: least(Tier::Hdd),
+            least_ssd_bytes: self.least_bytes(Tier::Ssd, 0),
+            least_hdd_bytes: self.least_bytes(Tier::Hdd, 0),
+            next_disk: members.next_disk(),
             used_bytes: usage.used_bytes,
             checkpoint_bytes: usage.chain_bytes,
             free_bytes: usage.free_bytes,

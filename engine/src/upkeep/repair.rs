@@ -28,6 +28,7 @@ pub(crate) struct Repair {
     pub(super) evictions: RefCell<BTreeMap<BandId, u32>>,
     pub(super) is_rebuilding: Cell<bool>,
     has_new_suspects: Cell<bool>,
+    is_judging_new: Cell<bool>,
 }
 
 impl Repair {
@@ -37,7 +38,14 @@ impl Repair {
             evictions: RefCell::default(),
             is_rebuilding: Cell::new(false),
             has_new_suspects: Cell::new(false),
+            is_judging_new: Cell::new(false),
         }
+    }
+
+    /// Whether all that reads have found damaged has been repaired, or else judged.
+    pub fn is_settled(&self) -> bool {
+        self.site.bands.suspects.is_empty()
+            && !(self.has_new_suspects.get() || self.is_judging_new.get())
     }
 
     /// Says so if damage is known that has not been repaired yet.
@@ -119,9 +127,11 @@ impl Repair {
         let mut judged_in = None;
         loop {
             let (news, epochs) = (self.site.listen(), self.site.agenda.epochs.get());
-            if self.has_new_suspects.take() | (judged_in.replace(epochs) != Some(epochs)) {
+            self.is_judging_new.set(self.has_new_suspects.take());
+            if self.is_judging_new.get() | (judged_in.replace(epochs) != Some(epochs)) {
                 self.judge(self.bands_where(|band| band.harm() != Harm::None)).await;
             }
+            self.is_judging_new.set(false);
             news.await;
         }
     }

@@ -32,11 +32,11 @@ pub struct Args {
 struct Limit<T>(Option<T>);
 
 fn limit<T>(text: &str, parse: fn(&str) -> Result<T>) -> Result<Limit<T>> {
-    match text.trim() {
-        "forever" | "none" => Ok(Limit(None)),
+    match &*text.trim().to_lowercase() {
+        "forever" | "never" | "none" => Ok(Limit(None)),
         // Elsewhere it often stands for no limit, and here it would take every record.
         "0" => bail!("write `none` for no limit, or give a unit to keep nothing"),
-        text => Ok(Limit(Some(parse(text)?))),
+        _ => Ok(Limit(Some(parse(text)?))),
     }
 }
 

@@ -103,3 +103,14 @@ fn a_scrub_names_what_is_beyond_repair_and_the_store_stays_damaged() {
     rig.crash();
     assert_eq!(rig.status(&rig.open_store()).health, Health::Damaged);
 }
+
+#[test]
+fn a_loss_that_a_read_has_met_is_known_after_closing_at_once() {
+    let rig = harmed(|hdd, block| hdd.rot(block));
+    let third = &rig.tier(Tier::Hdd)[2];
+    third.rot(rig.written_on(third, Region::Bands, Duration::ZERO)[100]);
+    let (store, log) = rig.open_log("log");
+    assert!(rig.read(&log).1.is_some());
+    rig.wait(store.close()).unwrap();
+    assert_eq!(rig.status(&rig.open_store()).health, Health::Damaged);
+}

@@ -59,7 +59,7 @@ pub(super) fn create(init: &Init) -> Result<Plan> {
     let settings_path = folder.join(SETTINGS_FILE);
     let entries: Vec<_> = plan.disks.iter().map(|it| (it.tier, &*it.listed_as, None)).collect();
     draft
-        .write_all(settings::render(id, init.is_testing(), &entries).as_bytes())
+        .write_all(settings::render(&folder, id, init.is_testing(), &entries).as_bytes())
         .and_then(|()| draft.sync_all())
         .and_then(|()| fs::rename(&draft_path, &settings_path))
         .map_err(FolderError::io("write", &settings_path))?;

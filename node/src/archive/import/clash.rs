@@ -24,8 +24,8 @@ pub fn describe(clashes: &[String]) -> String {
         names += &format!(" and {} more", clashes.len() - MOST_NAMED);
     }
     format!(
-        "the store and the archive differ in {names}, and an import replaces nothing; import \
-         into a new store, or first delete what differs"
+        "the store and the archive differ in {names}, or do not overlap there, and an import \
+         replaces nothing; import into a new store"
     )
 }
 
