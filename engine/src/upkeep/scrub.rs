@@ -18,6 +18,8 @@ use crate::{
 const MAX_LANES: usize = 4;
 /// A scrub that nobody waits for rests this many times as long as it works.
 const REST_FACTOR: u32 = 3;
+/// What an older scrub has checked is checked again by one that is asked for.
+const RESUMED_WITHIN: Duration = Duration::from_secs(7 * 86_400);
 
 /// What a scrub found.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -131,11 +133,14 @@ impl Scrub {
         let (site, before) = (&self.site, self.record());
         let flush = async || if is_writable { site.agenda.flush().await } else { Ok(()) };
         flush().await?;
-        let was_resumed = before.is_under_way() && before.is_demanded;
+        let was_resumed = before.is_under_way()
+            && before.is_demanded
+            && site.bands.members.clock.now() < before.began.saturating_add(millis(RESUMED_WITHIN));
         if was_resumed {
-            site.mark(Mark::ScrubResumed)
+            site.mark(Mark::ScrubResumed);
+            self.edit(|it| it.end_band = site.bands.space.table().next_band());
         } else {
-            self.begin(true)
+            self.begin(true);
         }
         let mut checked_bytes = 0;
         while self.record().is_under_way() {

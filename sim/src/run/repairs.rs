@@ -86,7 +86,12 @@ impl Stage {
                         clients.store.change_disks(change).await?;
                     }
                     clients.store.rebuild().await?;
-                    let lost = clients.store.scrub().await?.lost;
+                    let mut scrubbed = clients.store.scrub().await?;
+                    if scrubbed.was_resumed {
+                        // Its first part ran while faults still struck.
+                        scrubbed = clients.store.scrub().await?;
+                    }
+                    let lost = scrubbed.lost;
                     Ok((lost, clients.store.status().await?))
                 };
                 let (lost, status) = match repair.await {
@@ -144,7 +149,7 @@ impl Stage {
                     given_up => drop(given_up.map_err(failed("giving up losses"))?),
                 }
                 // The scrub finds rot that no read has met.
-                store.scrub().await.map_err(failed("a scrub"))?;
+                while store.scrub().await.map_err(failed("a scrub"))?.was_resumed {}
                 if store.give_up_losses().await.is_err() {
                     return Ok(());
                 }
