@@ -25,7 +25,7 @@ use crate::{
 const PASS_PART: u64 = 128;
 const LEAST_PASS_BANDS: u64 = 8;
 /// Joining may write one byte for so many that are flushed, and this many in each second.
-const JOIN_PART: i64 = 32;
+const JOIN_PART: i64 = 128;
 const JOIN_BYTES_PER_SECOND: i64 = 32 << 10;
 const LOGS_JOINED_AT_ONCE: usize = 256;
 

@@ -24,7 +24,7 @@ const MAX_PAGE_PIECES: u64 = 8192;
 /// What a piece that is listed in a new page takes in memory until that is written.
 const NODE_BYTES: usize = 256;
 /// Chunks are joined where they are on average shorter than this part of a full one.
-const SHORT_PART: u64 = 8;
+const SHORT_PART: u64 = 16;
 
 /// What the cleaner is after.
 pub(super) enum Aim {

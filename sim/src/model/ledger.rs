@@ -85,6 +85,9 @@ pub(crate) struct Ledger {
     past: Past,
     /// In the order of submission.
     open: VecDeque<Submission>,
+    /// The actions of the commits that were unanswered at earlier crashes. A provisional store may stand
+    /// on a root from before they were dropped.
+    unanswered: Vec<Action>,
     sightings: Vec<Sighting>,
 }
 
@@ -168,6 +171,8 @@ impl Ledger {
             format!("{why} (whichever of {unknown} unanswered commits are kept)")
         })?;
         self.past = Past { broken_runs: Vec::new(), ..past };
+        let unanswered = open.into_iter().filter(|it| matches!(it.outcome, Outcome::Unknown));
+        self.unanswered.extend(unanswered.flat_map(|it| it.actions));
         survey.fix_arrivals(self.state());
         self.sightings.clear();
         Ok((self.past.unacknowledged_kept, unknown - self.past.unacknowledged_kept))
@@ -199,16 +204,16 @@ impl Ledger {
 
     /// Checks that each byte in `survey` was written there at some time, however much is missing.
     pub fn check_bytes(&self, survey: &Survey) -> Result<(), Violation> {
-        let state = self.state();
+        let (state, unsure) = (self.state(), || self.open_actions().chain(&self.unanswered));
         for seen in &survey.logs {
             let name = &seen.info.name;
             let is_open = |uid, entry| {
-                self.open_actions().any(|action| {
+                unsure().any(|action| {
                     matches!(action, Action::Append { log, entry: sent, .. } if *log == uid && sent.matches(entry))
                 })
             };
             let unborn = ModelLog::default();
-            let made = self.open_actions().filter_map(|action| match action {
+            let made = unsure().filter_map(|action| match action {
                 Action::CreateLog(uid, made) if made == name => Some((uid, &unborn)),
                 _ => None,
             });
@@ -217,11 +222,9 @@ impl Ledger {
                 .iter()
                 .filter(|(_, log)| log.name == *name)
                 .map(|(uid, log)| (uid, &**log));
-            let fits = settled.chain(made).any(|(&uid, log)| {
-                seen.entries
-                    .iter()
-                    .all(|it| log.holds(it) || it.offset >= log.end && is_open(uid, it))
-            });
+            let fits = settled
+                .chain(made)
+                .any(|(&uid, log)| seen.entries.iter().all(|it| log.holds(it) || is_open(uid, it)));
             ensure!(
                 fits || seen.entries.is_empty(),
                 "{name} has entries that were never written so"
@@ -230,7 +233,7 @@ impl Ledger {
         let was_set = |is_key: bool, name: &str, value| {
             let history = if is_key { &state.keys } else { &state.blobs };
             history.since(name, 0).any(|had| had == Some(value))
-                || self.open_actions().any(|action| match action {
+                || unsure().any(|action| match action {
                     Action::SetKey(set, to) | Action::SetBlob(set, to) => {
                         set == name && to.as_ref() == Some(value)
                     }
