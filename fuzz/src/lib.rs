@@ -1,5 +1,5 @@
 //! Joins the engine's fuzz targets to libFuzzer. Run one with
-//! `cargo fuzz run --sanitizer none checkpoint -- -max_total_time=120 -malloc_limit_mb=64`.
+//! `cargo fuzz run --sanitizer none checkpoint -- -max_total_time=120 -malloc_limit_mb=128`.
 
 use stripelog_engine::fuzzing::{Target, mutate};
 

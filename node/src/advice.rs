@@ -37,9 +37,14 @@ pub fn next_step(status: &Status, store: &Path) -> Option<String> {
     let lacks_only_disks = !status.needs_salvage
         && working <= status.data_code.parity()
         && staying(DiskState::Missing).any(|disk| disk.is_abandoned);
+    // As a mirror that has lost one side, which a new disk cures.
+    let lacks_only_quorum = !status.needs_salvage
+        && working <= status.data_code.parity()
+        && any(DiskState::Missing)
+        && staying(DiskState::Missing).all(|disk| disk.tier == Tier::Hdd);
     Some(if lacks_only_disks {
         replace(DiskState::Missing)
-    } else if status.health == Health::Damaged {
+    } else if status.health == Health::Damaged && !lacks_only_quorum {
         let salvage = format!("{} lists what is lost", command("salvage", store, ""));
         if staying(DiskState::Missing).any(|disk| !disk.is_abandoned) {
             format!("{}; failing that, {salvage}", reconnect(store))

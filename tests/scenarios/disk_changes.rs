@@ -159,3 +159,20 @@ fn a_replacement_that_is_too_small_is_refused_before_it_is_wiped() {
     store.run("disk replace s 6 new --wipe").fails(1, &["too small"]);
     assert_same(&fs::read(store.path("new")).unwrap(), &vec![7; 10 * MIB]);
 }
+
+#[test]
+fn a_mirror_that_lost_a_side_asks_for_a_new_disk_and_then_takes_writes() {
+    let store = Store::tiny();
+    store.run("init m --hdd left --hdd right --hdd-size 64MiB --testing").ok();
+    store.write("text", "one\ntwo\n");
+    store.run("append m a text").ok();
+    fs::remove_file(store.path("left")).unwrap();
+    store.run("append m a text").fails(1, &["safe writes need 2"]);
+    let status = String::from_utf8(store.run("status m").stdout).unwrap();
+    assert!(status.contains("0 NEW`") && !status.contains("salvage"), "{status}");
+
+    store.blank("new", 64);
+    store.run("disk replace m 0 new --testing").ok();
+    store.run("append m a text").ok();
+    assert_eq!(store.run("read m a").text(), "one\ntwo\none\ntwo\n");
+}

@@ -20,7 +20,7 @@ use crate::{
     Error, Options, Result,
     format::DiskRecord,
     members::{Members, millis},
-    space::{Demand, Space},
+    space::{Demand, Space, disks_for_open_bands},
 };
 use hedge::Hedges;
 pub(crate) use mend::Findings;
@@ -94,7 +94,8 @@ impl Bands {
 
     /// How many bands can be written side by side, each on disks of its own.
     pub fn tracks(&self) -> usize {
-        (self.members.placeable().len() / self.members.geometry.data_code.shards())
+        let shards = self.members.geometry.data_code.shards();
+        (disks_for_open_bands(self.members.placeable().len(), shards) / shards)
             .clamp(1, STRIPES_IN_FLIGHT)
     }
 

@@ -26,6 +26,7 @@ use crate::format::{BandRecord, Extent, Malformed};
 pub(crate) use pin::{Pin, Repairing, SpareZone};
 pub(crate) use purpose::{Class, Purpose};
 pub(crate) use room::Need;
+pub(crate) use siting::disks_for_open_bands;
 pub(crate) use table::Table;
 pub(crate) use waste::{Demand, Urge, choose_victims};
 

@@ -10,6 +10,13 @@ use crate::{
     members::Members,
 };
 
+/// How many of `disks` may be kept for bands that are written side by side. If all were, a new band
+/// could take only the disks of the one before it, and so only those would share in a rebuild.
+pub(crate) fn disks_for_open_bands(disks: usize, shards: usize) -> usize {
+    // With fewer, a rebuild could gain little, and writes would lose half their speed.
+    if disks >= 3 * shards { disks - shards.div_ceil(3) } else { disks }
+}
+
 /// The code of band number `band`, and the disk of each of its shards. Where it can, it avoids the
 /// disks of the zones that are written `beside` it.
 pub(super) fn choose_disks(
@@ -32,6 +39,8 @@ pub(super) fn choose_disks(
     }
     let least_free = zones.free_on(disks[code.shards() - 1]) / 2;
     disks.retain(|&disk| zones.free_on(disk) >= least_free);
+    let avoidable = disks_for_open_bands(disks.len(), code.shards()) - code.shards();
+    let beside = &beside[..beside.len().min(avoidable)];
     disks.sort_by_cached_key(|&disk| beside.iter().filter(|zone| zone.disk() == disk).count());
     disks.truncate(code.shards());
     // Parity is not read while all is well, so every disk takes its turn at it.

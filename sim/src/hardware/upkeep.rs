@@ -5,7 +5,7 @@ use std::{cell::Cell, rc::Rc, time::Duration};
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, future::try_join, stream};
 use stripelog_disk::{Disk, Host};
-use stripelog_engine::{DiskChange, DiskId, Error, Result, Store, Tier};
+use stripelog_engine::{Amendment, DiskChange, DiskId, Error, Result, Store, Tier};
 
 use super::{Latency, Scenario, node::Node, writes::Writer};
 use crate::{Fault, Spell};
@@ -57,13 +57,12 @@ fn lose_hdd(node: &mut Node, scenario: &Scenario) -> Result<bool> {
     node.machine.block_on(async move { store.close().await })?;
     node.machine.tier(Tier::Hdd)[0].afflict(Spell::lasting(Fault::Vanish));
     let is_spread = usize::from(scenario.hdds) > node.machine.layout.data_code.shards();
-    let new = (!is_spread).then(|| node.plug_in_hdd(scenario));
-    node.reopen(scenario)?;
-    if let Some(new) = new {
-        let (store, old) = (node.store.clone(), DiskId(scenario.ssds.into()));
-        let change = DiskChange::Replace { old, name: new.name().to_owned() };
-        node.machine.block_on(async move { store.change_disks(change).await })?;
+    if !is_spread {
+        let name = node.plug_in_hdd(scenario).name().to_owned();
+        let change = DiskChange::Replace { old: DiskId(scenario.ssds.into()), name };
+        node.machine.block_on(node.machine.amend(Amendment::Disks(change)))?;
     }
+    node.reopen(scenario)?;
     Ok(is_spread)
 }
 

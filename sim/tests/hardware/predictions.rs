@@ -23,8 +23,8 @@ fn figures_lie_within_what_the_codes_and_disks_allow() {
     assert!(writes.busy_hdds < 12.0);
     // Latency and flush are 70 µs, and the simulator charges a few for its own steps.
     assert!((70..90).contains(&writes.lone_latency.p50.as_micros()), "{writes:?}");
-    // On average a seek takes 8.3 ms and half a turn 4.2.
-    assert!((10..20).contains(&reads.cold_latency.p50.as_millis()), "{reads:?}");
+    // One read, or two with the index. On average a seek takes 8.3 ms and half a turn 4.2.
+    assert!((10..30).contains(&reads.cold_latency.p50.as_millis()), "{reads:?}");
     // Four times as much is read as is written, by 11 disks.
     assert!(upkeep.rebuild_bytes_per_second < 200e6 * 11.0 / 5.0, "{upkeep:?}");
 }

@@ -33,8 +33,9 @@ pub fn run(scenario: &Scenario, out: &mut impl Write) -> io::Result<bool> {
          {memory} of memory"
     )?;
     writeln!(out, "Simulated load: records of {record} to {logs} logs, {in_flight} in flight\n")?;
-    let rebuild = |rate: f64| {
-        format!("{}, so {:.1} h", speed(rate), scenario.hdd.size.0 as f64 / rate / 3600.0)
+    let rebuild = |rate: f64| match rate > 0.0 {
+        true => format!("{}, so {:.1} h", speed(rate), scenario.hdd.size.0 as f64 / rate / 3600.0),
+        false => "less than a zone while the load ran; raise --volume".to_owned(),
     };
     let onto = if upkeep.is_spread {
         "rebuild of an HDD onto the others"
