@@ -176,3 +176,23 @@ fn a_mirror_that_lost_a_side_asks_for_a_new_disk_and_then_takes_writes() {
     store.run("append m a text").ok();
     assert_eq!(store.run("read m a").text(), "one\ntwo\none\ntwo\n");
 }
+
+#[test]
+fn a_disk_with_a_root_and_no_label_is_taken_only_if_it_is_no_member() {
+    let store = Store::tiny();
+    let unlabel = |name: &str| {
+        let mut bytes = fs::read(store.path(name)).unwrap();
+        bytes[..64 << 10].fill(0);
+        store.write(name, bytes);
+    };
+    store.blank("new", 12);
+    store.run("disk add s --hdd new").ok();
+    store.run("disk remove s new").ok();
+    // As a kill leaves it just before it would have joined.
+    unlabel("new");
+    store.run("disk add s --hdd new").ok();
+    assert_whole(&store, &[6, 7, 8, 9, 10, 11, 13]);
+
+    unlabel("new");
+    store.run("disk add s --hdd new").fails(1, &["data of an unknown kind", "--wipe"]);
+}

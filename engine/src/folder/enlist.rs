@@ -1,16 +1,23 @@
 //! Keeps a folder in step with a change of disks: checks and lists a new disk before the engine
 //! labels it, and unlists an old one after it has left.
 
-use std::path::{Path, PathBuf};
+use std::{
+    fs::File,
+    os::unix::fs::FileExt,
+    path::{Path, PathBuf},
+};
 
 use bytesize::ByteSize;
 use stripelog_disk::{
     DiskId, Tier,
     real::{Content, DiskFile, Probe},
 };
+use stripelog_ec::block::BLOCK_BYTES;
 
 use super::{Folder, fitness, lists, paths, unfit};
-use crate::{DiskState, Layout, Result, Status};
+use crate::{
+    DiskState, Layout, Result, Status, format::root_slot_start, members::starts_first_slot,
+};
 
 /// A device or file that is to join a store, in [`Folder::enlist`].
 #[derive(Clone, Debug)]
@@ -83,9 +90,11 @@ impl Folder {
         let (probe, file) = (Probe::of(&path)?, DiskFile::open(&path)?);
         // The store would refuse it too, but only after it has been wiped.
         check_welcome(&file, new, status)?;
-        let content = Content::of(&path)?; // A disk that has left, or one whose joining was cut short, holds nothing of value. But a
+        let content = Content::of(&path)?;
+        // A disk that has left, or one whose joining was cut short, holds nothing of value. But a
         // provisional store may not know of its latest disks.
         let is_spent = number_on(content, status)
+            .or_else(|| number_in_root(&path, content, status))
             .is_some_and(|id| id < status.next_disk && !has_disk(status, id))
             && !status.is_provisional;
         let mut notes = Vec::new();
@@ -188,6 +197,14 @@ fn has_disk(status: &Status, id: DiskId) -> bool {
 fn number_on(content: Content, status: &Status) -> Option<DiskId> {
     let Content::Stripelog(Ok(label)) = content else { return None };
     (label.store == status.id).then_some(label.disk)
+}
+
+/// The number in a root of this store on an HDD without a label, which is written last.
+fn number_in_root(path: &Path, content: Content, status: &Status) -> Option<DiskId> {
+    let (file, mut block) = (File::open(path).ok()?, [0; BLOCK_BYTES]);
+    file.read_exact_at(&mut block, root_slot_start(0) * BLOCK_BYTES as u64).ok()?;
+    let is_it = |&id: &DiskId| starts_first_slot(&block, status.id, id);
+    (0..status.next_disk.0).map(DiskId).rfind(is_it).filter(|_| content == Content::Unknown)
 }
 
 fn present(status: &Status) -> impl Iterator<Item = (DiskId, &Path, Probe)> {

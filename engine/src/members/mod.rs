@@ -24,7 +24,7 @@ pub(crate) use clock::{Clock, millis};
 pub(crate) use gather::{Stranger, gather};
 pub(crate) use roots::{Election, Roots, elect};
 pub(crate) use seat::Seat;
-pub(crate) use slots::prepare_disk;
+pub(crate) use slots::{prepare_disk, starts_first_slot};
 
 /// The disks of the store, and those of them that the present epoch writes to.
 pub(crate) struct Members {

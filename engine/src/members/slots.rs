@@ -1,7 +1,7 @@
 //! Reads and writes one root slot of one HDD.
 
 use prost::Message;
-use stripelog_disk::{Context, FORMAT_VERSION, Fault, Member, Tier, Traffic};
+use stripelog_disk::{Context, DiskId, FORMAT_VERSION, Fault, Member, StoreId, Tier, Traffic};
 use stripelog_ec::block::{self, BLOCK_BYTES, Identity, Kind, PAYLOAD_BYTES};
 
 use crate::format::{ROOT_SLOT_BLOCKS, Slot, SlotTag, root_slot_start};
@@ -15,8 +15,24 @@ pub(super) enum Found {
     NewerFormat(u32),
 }
 
+fn identity_on(store: StoreId, disk: DiskId, position: u64) -> Identity {
+    Identity {
+        kind: Kind::Root,
+        store: store.0,
+        epoch: 0,
+        owner: disk.0.into(),
+        shard: 0,
+        position,
+    }
+}
+
 fn identity(context: &Context, member: &Member, block: u64) -> Identity {
-    context.identity(Kind::Root, 0, member.label.disk.0.into(), block)
+    identity_on(context.store, member.label.disk, block)
+}
+
+/// Whether `block` was written as the start of that disk's first slot.
+pub(crate) fn starts_first_slot(block: &[u8], store: StoreId, disk: DiskId) -> bool {
+    block::verify(block, &identity_on(store, disk, root_slot_start(0))).is_some()
 }
 
 pub(super) async fn read_slot(
