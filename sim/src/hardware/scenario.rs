@@ -39,7 +39,7 @@ pub struct Scenario {
     /// How much to write after the warm-up [default: eight times the memory budget]
     #[arg(long, value_name = "SIZE")]
     pub volume: Option<ByteSize>,
-    /// How much the HDD that is rebuilt holds
+    /// How much the HDD that is rebuilt holds at most
     #[arg(long, value_name = "SIZE", default_value = "2GiB")]
     pub sample: ByteSize,
     /// The longest zone meanwhile. Real ones are longer, and so cost a rebuild fewer seeks

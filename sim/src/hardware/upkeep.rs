@@ -31,8 +31,8 @@ pub struct Upkeep {
     pub loaded_scan_bytes_per_second: f64,
 }
 
-/// A node whose first HDD holds `sample_bytes`. That one is larger by as much, so every band of the
-/// sample has a zone on it. Zeros take the simulated disks almost no memory.
+/// A node whose first HDD holds up to `sample_bytes`. That one is larger by as much, so the bands of
+/// the sample prefer it. Zeros take the simulated disks almost no memory.
 fn prepare(scenario: &Scenario, sample_bytes: u64) -> Result<Node> {
     let (mut disks, mut layout) = (scenario.disks(), scenario.layout());
     disks[usize::from(scenario.ssds)].1 += sample_bytes;
