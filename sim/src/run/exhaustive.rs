@@ -54,6 +54,7 @@ fn cut_at(plan: &Plan, steps: u64, boundary: u64) -> Result<Option<u64>, Violati
     let disks = &stage.machine.disks;
     let images: Vec<_> = disks.iter().map(|disk| disk.media().clone()).collect();
     let ledger = stage.shared.ledger.borrow().clone();
+    let seen_starts = stage.shared.seen_starts.borrow().clone();
     let choices = |tier| {
         let disks = stage.machine.tier(tier);
         let count = plan.parity(tier).min(disks.len());
@@ -67,6 +68,7 @@ fn cut_at(plan: &Plan, steps: u64, boundary: u64) -> Result<Option<u64>, Violati
             *disk.media() = image.clone();
         }
         stage.shared.ledger.replace(ledger.clone());
+        stage.shared.seen_starts.replace(seen_starts.clone());
         let lost = [ssds, hdds].concat();
         lost.iter().for_each(|disk| disk.afflict(Spell::lasting(Fault::Vanish)));
         let audited = stage.live(
