@@ -34,12 +34,10 @@ pub fn next_step(status: &Status, store: &Path) -> Option<String> {
     let leaving = status.disks.iter().find(|disk| disk.is_leaving);
 
     let working = staying(DiskState::Ok).filter(|disk| disk.tier == Tier::Hdd).count();
-    let lacks_only_disks = !status.needs_salvage
-        && working <= status.data_code.parity()
-        && staying(DiskState::Missing).any(|disk| disk.is_abandoned);
+    let has_too_few = !status.needs_salvage && working <= status.data_code.parity();
+    let lacks_only_disks = has_too_few && staying(DiskState::Missing).any(|disk| disk.is_abandoned);
     // As a mirror that has lost one side, which a new disk cures.
-    let lacks_only_quorum = !status.needs_salvage
-        && working <= status.data_code.parity()
+    let lacks_only_quorum = has_too_few
         && any(DiskState::Missing)
         && staying(DiskState::Missing).all(|disk| disk.tier == Tier::Hdd);
     Some(if lacks_only_disks {
