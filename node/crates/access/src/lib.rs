@@ -1,0 +1,1 @@
+//! Who may use a Stripelog node, and how much.

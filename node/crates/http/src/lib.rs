@@ -1,0 +1,1 @@
+//! The HTTP interface and web page of a Stripelog node.

@@ -1,0 +1,1 @@
+//! Takes text, JSON lines, OTLP and syslog into Stripelog's topics.

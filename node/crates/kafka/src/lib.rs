@@ -1,0 +1,1 @@
+//! The Kafka protocol on Stripelog's topics.

@@ -1,0 +1,1 @@
+//! A full-text index of Stripelog's topics.

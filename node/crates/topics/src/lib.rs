@@ -1,0 +1,1 @@
+//! Topics and partitions on a Stripelog store.
