@@ -106,7 +106,8 @@ pub mod embed;
 pub mod fuzzing;
 
 pub use api::{
-    Blob, BlobInfo, BlobWriter, Commit, Log, LogInfo, Losses, Pending, Reader, Segment, Store, Wait,
+    Blob, BlobInfo, BlobWriter, Commit, Log, LogInfo, Losses, Pending, Reader, Segment, Store,
+    Wait, Watch,
 };
 pub use bytes::Bytes;
 pub use commit::check_name;

@@ -8,7 +8,7 @@ use std::{
 
 use smallvec::smallvec;
 
-use super::{Link, Pending, Reader};
+use super::{Link, Pending, Reader, Watch};
 use crate::{
     Error, Result, catalog,
     commit::{Change, Lane, Ticket},
@@ -135,19 +135,24 @@ impl Log {
         }
     }
 
-    async fn inspect<T: Send + 'static>(&self, look: fn(&catalog::Log) -> T) -> Result<T> {
+    async fn inspect<T: Send + 'static>(&self, look: fn(&mut catalog::Log) -> T) -> Result<T> {
         let lane = self.lane.clone();
         let reply = self.link.look(move |parts| {
-            let catalog = parts.catalog.borrow();
-            let log = catalog.logs.get(lane.id).filter(|log| log.role == Role::Log);
-            log.map(look).ok_or_else(|| Error::NoSuchLog(lane.name.clone()))
+            let look = |log: &mut catalog::Log| (log.role == Role::Log).then(|| look(log));
+            let seen = parts.catalog.borrow_mut().logs.edit(lane.id, look);
+            seen.flatten().ok_or_else(|| Error::NoSuchLog(lane.name.clone()))
         });
         reply.await
     }
 
+    /// Follows where it starts and ends. Unlike [`Log::info`], a look at that costs the engine nothing.
+    pub async fn watch(&self) -> Result<Watch> {
+        Ok(Watch { lane: self.lane.clone(), bounds: self.inspect(catalog::Log::bounds).await? })
+    }
+
     /// Where it starts and ends.
     pub async fn info(&self) -> Result<LogInfo> {
-        self.inspect(LogInfo::of).await
+        self.inspect(|log| LogInfo::of(log)).await
     }
 
     /// Lists the segments that hold records, in order. Only the last can be open.

@@ -8,6 +8,7 @@ mod pending;
 mod reader;
 mod store;
 mod upkeep;
+mod watch;
 
 use std::ops::{Bound, RangeBounds};
 
@@ -19,6 +20,7 @@ pub use pending::{Pending, Wait};
 pub use reader::Reader;
 pub use store::Store;
 pub use upkeep::Losses;
+pub use watch::Watch;
 
 /// The first number in `range` and the first after it, where it has them.
 fn half_open<T: Copy>(

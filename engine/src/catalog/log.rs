@@ -1,10 +1,10 @@
 //! The state of one log or blob.
 
-use std::{collections::VecDeque, ops::Range};
+use std::{collections::VecDeque, ops::Range, sync::Arc};
 
 use futures_channel::oneshot;
 
-use super::{Buffered, Index, buffer::LogBuffer};
+use super::{Bounds, Buffered, Index, Sighting, bounds::Publisher, buffer::LogBuffer};
 use crate::{
     format::{
         LogChange, LogId, MAX_COUNT, Malformed, Offset, Piece, RetentionRecord, Role, Timestamp,
@@ -33,6 +33,7 @@ pub(crate) struct Log {
     pub(super) holds: u32,
     pub(super) changed: bool,
     followers: Vec<oneshot::Sender<()>>,
+    publisher: Option<Publisher>,
 }
 
 impl Log {
@@ -51,6 +52,7 @@ impl Log {
             holds: 0,
             changed: false,
             followers: Vec::new(),
+            publisher: None,
         }
     }
 
@@ -125,8 +127,19 @@ impl Log {
         receiver
     }
 
+    /// Its start and end from now on.
+    pub fn bounds(&mut self) -> Arc<Bounds> {
+        self.publisher.get_or_insert_with(|| Publisher::new(self.start..self.end)).0.clone()
+    }
+
     pub(super) fn wake_followers(&mut self) {
         self.followers.clear();
+        if let Some(publisher) = &self.publisher {
+            publisher.publish(match self.role {
+                Role::Deleted => Sighting::Deleted,
+                _ => Sighting::Offsets(self.start..self.end),
+            });
+        }
     }
 
     /// The length of its entries. After a trim it counts the rest of the chunk that the trim fell

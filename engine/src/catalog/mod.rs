@@ -1,5 +1,6 @@
 //! Logs, segments and keys: everything that is durable, and nothing that is not yet.
 
+mod bounds;
 mod buffer;
 mod index;
 mod keys;
@@ -16,6 +17,7 @@ use crate::format::{
     Delta, IndexChange, LogId, MAX_COUNT, Malformed, Offset, Op, Piece, Role, Timestamp, decode_ops,
 };
 use crate::space::Class;
+pub(crate) use bounds::{Bounds, Sighting};
 pub(crate) use buffer::{Buffered, Load};
 pub(crate) use index::Index;
 pub(crate) use keys::{KEY_BYTES, Keys};
