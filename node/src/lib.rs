@@ -5,7 +5,7 @@
 mod advice;
 mod name;
 mod paced;
-mod records;
+
 mod shutdown;
 mod table;
 mod terminal;

@@ -10,10 +10,11 @@ use bytesize::ByteSize;
 use indicatif::ProgressBar;
 use stripelog_engine::{Error, Log, Offset, Pending, Store, Wait};
 
+use stripelog_topics::LogName;
+
 use super::{Global, init};
 use crate::{
     lines::{Batches, Input},
-    name::LogName,
     query::warn_of_health,
     terminal::{self, ClosedPipe},
 };

@@ -8,7 +8,7 @@ use memchr::{memchr, memrchr};
 use stripelog_engine::Bytes;
 
 use super::{MAX_LINE_BYTES, pool::Pool, too_long};
-use crate::records::Batch;
+use stripelog_records::Batch;
 
 /// The length of the engine's chunks, and so the least that a read would fetch anyway.
 const BUFFER_BYTES: usize = 256 << 10;

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use stripelog_engine::{Entry, Error, Log, Offset, TimeRange, Timestamp};
 
 use super::{Part, Sink};
-use crate::{records, units};
+use crate::units;
 
 /// Shorter entries are gathered up to this length; longer ones are sent without a copy.
 const GATHER_BYTES: usize = 128 << 10;
@@ -93,9 +93,11 @@ impl Selection {
             while let Some(entry) = fetched {
                 let mut cursor = self.cursor;
                 let offsets = cursor.take(&entry, reader.start().unwrap_or_default().0);
-                let [lines, ending] = records::as_lines(&entry, offsets).or_else(|error| {
-                    sink(Part::Records(self.cursor), &[&gathered]).and(Err(error))
-                })?;
+                let [lines, ending] =
+                    stripelog_records::as_lines(&entry, offsets).or_else(|error| {
+                        let error = anyhow!("{error}, or go on with --from {}", entry.end());
+                        sink(Part::Records(self.cursor), &[&gathered]).and(Err(error))
+                    })?;
                 // The reader may have found a later end than was noted above.
                 cursor.end = cursor.end.map(|end| end.max(entry.end().0));
                 self.cursor = cursor;
