@@ -5,7 +5,7 @@
 mod advice;
 mod name;
 mod paced;
-
+mod password;
 mod shutdown;
 mod table;
 mod terminal;
@@ -16,10 +16,17 @@ mod archive;
 pub mod bench;
 mod lines;
 mod losses;
+mod settings;
+
+mod console;
+mod held;
+
 mod query;
 mod upkeep;
 
 mod share;
+
+mod serve;
 
 mod commands;
 
@@ -30,7 +37,6 @@ use clap::Parser;
 /// Runs the command in this process's arguments.
 pub fn run() -> ExitCode {
     let cli = commands::Cli::parse();
-    terminal::show_engine_warnings();
     let outcome = cli.run();
     shutdown::exit_if_requested();
     match outcome {

@@ -26,10 +26,15 @@ use stripelog_engine::{Store, Wait};
 /// The signal that asked for the end, or 0.
 static REQUEST: AtomicI32 = AtomicI32::new(0);
 static IS_DEFERRED: AtomicBool = AtomicBool::new(false);
+static IS_WATCHING: AtomicBool = AtomicBool::new(false);
+static ON_REQUEST: Mutex<Option<Box<dyn FnOnce() + Send>>> = Mutex::new(None);
 static STORE: Mutex<Option<Store>> = Mutex::new(None);
 
 /// From now on, SIGINT or SIGTERM closes the store first. A second signal does not wait.
 pub fn watch_signals() -> Result<()> {
+    if IS_WATCHING.swap(true, SeqCst) {
+        return Ok(());
+    }
     let watch = || {
         let is_second = Arc::new(AtomicBool::new(false));
         for signal in [SIGINT, SIGTERM] {
@@ -64,8 +69,18 @@ pub fn defer() {
     IS_DEFERRED.store(true, SeqCst);
 }
 
+/// Sets what is done first when the end is asked for.
+pub fn on_request(action: impl FnOnce() + Send + 'static) {
+    *ON_REQUEST.lock() = Some(Box::new(action));
+}
+
 pub fn is_requested() -> bool {
     REQUEST.load(SeqCst) != 0
+}
+
+/// For a command whose proper end is to be asked.
+pub fn forget_request() {
+    REQUEST.store(0, SeqCst);
 }
 
 /// Dies of the signal, so that a shell's loop stops too.
@@ -79,6 +94,9 @@ pub fn exit_if_requested() {
 
 fn request(signal: i32) {
     REQUEST.store(signal, SeqCst);
+    if let Some(action) = ON_REQUEST.lock().take() {
+        action();
+    }
     if IS_DEFERRED.load(SeqCst) {
         return;
     }

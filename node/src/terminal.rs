@@ -2,7 +2,7 @@
 
 use std::{
     fmt::{Debug, Display},
-    io::{self, ErrorKind, IsTerminal, Write},
+    io::{self, ErrorKind, Write},
     sync::LazyLock,
     time::Duration,
 };
@@ -13,18 +13,19 @@ use rustix::{
     fs::FileType,
     io::{Errno, retry_on_intr},
 };
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use tracing::{Event, Level, Subscriber, field::Field, level_filters::LevelFilter};
 use tracing_subscriber::{Layer, layer::Context, prelude::*};
 
 pub const BYTES_BAR: &str =
     "{wide_bar} {prefix}{bytes} of {total_bytes}, {bytes_per_sec}, {eta} left";
+pub const SPINNER: &str = "{spinner} {msg}";
 
 /// It draws only on a terminal.
-static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+pub static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
 /// Nobody reads standard output any more, which ends a command without a message.
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, thiserror::Error, Serialize, Deserialize)]
 #[error("standard output is closed")]
 pub struct ClosedPipe {
     /// Whether the command had more to do than to print.
@@ -52,36 +53,42 @@ pub fn is_output_a_file() -> bool {
         .is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode).is_file())
 }
 
+pub fn json(value: &impl Serialize) -> Result<String> {
+    Ok(serde_json::to_string_pretty(value)? + "\n")
+}
+
 pub fn print_json(value: &impl Serialize) -> Result<()> {
-    print(serde_json::to_string_pretty(value)? + "\n")
+    print(json(value)?)
+}
+
+pub fn show(text: &str) {
+    // With standard error gone, there is nobody left to tell.
+    let _ = io::stderr().write_all(text.as_bytes());
 }
 
 pub fn say(message: impl Display) {
-    // With standard error gone, there is nobody left to tell.
-    let _ = BARS.suspend(|| io::stderr().write_all(format!("{message}\n").as_bytes()));
+    BARS.suspend(|| show(&format!("{message}\n")));
 }
 
-/// For what a person likes to see and a script's log is better without.
-pub fn confirm(message: impl Display) {
-    if io::stderr().is_terminal() {
-        say(message);
-    }
+/// The terminal's width, if progress is drawn.
+pub fn columns() -> Option<u16> {
+    (!BARS.is_hidden()).then(|| ::console::Term::stderr().size().1)
 }
 
 /// A bar that goes away when it is dropped.
-pub fn progress(template: &str, length: Option<u64>) -> ProgressBar {
-    if BARS.is_hidden() {
+pub fn progress_among(bars: &MultiProgress, template: &str, length: Option<u64>) -> ProgressBar {
+    if bars.is_hidden() {
         return ProgressBar::hidden();
     }
     let style = ProgressStyle::with_template(template).expect("templates are fixed");
-    let bar = BARS.add(length.map_or_else(ProgressBar::no_length, ProgressBar::new));
+    let bar = bars.add(length.map_or_else(ProgressBar::no_length, ProgressBar::new));
     let bar = bar.with_style(style).with_finish(ProgressFinish::AndClear);
     bar.enable_steady_tick(Duration::from_millis(100));
     bar
 }
 
 pub fn spinner(doing: &'static str) -> ProgressBar {
-    progress("{spinner} {msg}", None).with_message(doing)
+    progress_among(&BARS, SPINNER, None).with_message(doing)
 }
 
 pub fn show_engine_warnings() {

@@ -33,6 +33,13 @@ pub fn exact(time: Duration) -> String {
     }
 }
 
+/// Likewise.
+pub fn exact_size(bytes: u64) -> String {
+    let mut units = [(30, "GiB"), (20, "MiB"), (10, "KiB")].into_iter();
+    let (shift, name) = units.find(|it| bytes.trailing_zeros() >= it.0).unwrap_or((0, ""));
+    format!("{}{name}", bytes >> shift)
+}
+
 /// In the largest unit of which it has two.
 pub fn roughly(seconds: u64) -> String {
     let (unit, name) = TIME_UNITS.into_iter().find(|it| seconds >= 2 * it.0).unwrap_or((1, "s"));

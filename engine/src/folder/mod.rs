@@ -9,6 +9,7 @@ mod lists;
 mod locate;
 mod open;
 mod paths;
+mod serve;
 mod settings;
 
 use std::{

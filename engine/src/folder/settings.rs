@@ -11,7 +11,7 @@ use std::{
 
 use bytesize::ByteSize;
 use humantime::{format_duration, parse_duration};
-use serde::Deserialize;
+use serde::{Deserialize, de::IgnoredAny};
 use stripelog_disk::{DiskId, StoreId, Tier};
 use toml::{Spanned, Value};
 
@@ -50,6 +50,9 @@ struct Keys {
     scrub_every: Setting,
     clean_after: Setting,
     bypass_size: Setting,
+    /// The program's, which reads it with [`Folder::visit_serve_table`].
+    #[serde(rename = "serve")]
+    _serve: Option<BTreeMap<String, IgnoredAny>>,
 }
 
 #[derive(Deserialize)]
@@ -59,27 +62,31 @@ enum Entry {
     Numbered { id: u32, path: PathBuf },
 }
 
-struct Text {
+pub(super) struct Text {
     path: PathBuf,
-    text: String,
+    pub text: String,
 }
 
 pub(super) fn read(folder: &Path) -> Result<Folder> {
-    let path = folder.join(SETTINGS_FILE);
-    let bytes = fs::read(&path).map_err(|cause| match cause.kind() {
-        ErrorKind::NotFound | ErrorKind::NotADirectory => FolderError::NoStore(folder.into()),
-        _ => FolderError::io("read", &path)(cause),
-    })?;
-    match String::from_utf8(bytes) {
-        Ok(text) => Text { path, text }.parse(folder),
-        Err(_) => {
-            let problem = "it is not UTF-8 text; save it again as UTF-8".to_owned();
-            Err(FolderError::Settings { path, problem }.into())
-        }
-    }
+    Text::read(folder)?.parse(folder)
 }
 
 impl Text {
+    pub fn read(folder: &Path) -> Result<Self> {
+        let path = folder.join(SETTINGS_FILE);
+        let bytes = fs::read(&path).map_err(|cause| match cause.kind() {
+            ErrorKind::NotFound | ErrorKind::NotADirectory => FolderError::NoStore(folder.into()),
+            _ => FolderError::io("read", &path)(cause),
+        })?;
+        match String::from_utf8(bytes) {
+            Ok(text) => Ok(Self { path, text }),
+            Err(_) => {
+                let problem = "it is not UTF-8 text; save it again as UTF-8".to_owned();
+                Err(FolderError::Settings { path, problem }.into())
+            }
+        }
+    }
+
     fn parse(&self, folder: &Path) -> Result<Folder> {
         let Version { format } = self.deserialize()?;
         if format > FORMAT {
@@ -173,7 +180,7 @@ impl Text {
     }
 
     /// Quotes the line, which names the key.
-    fn fault(&self, span: Option<Range<usize>>, problem: impl Display) -> Error {
+    pub fn fault(&self, span: Option<Range<usize>>, problem: impl Display) -> Error {
         let before = span.and_then(|span| self.text.get(..span.start));
         let problem = match before.map(|before| before.matches('\n').count()) {
             Some(index) => {

@@ -26,6 +26,8 @@ pub struct Summary {
     pub bytes: u64,
     /// What its store could not give, each in a sentence.
     pub left_out: Vec<String>,
+    /// What else its user should know, likewise.
+    pub warnings: Vec<String>,
 }
 
 impl std::fmt::Display for Summary {

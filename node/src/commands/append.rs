@@ -1,7 +1,9 @@
 use std::{
-    io::{self, IsTerminal},
     path::PathBuf,
-    sync::mpsc::{Receiver, SyncSender, sync_channel},
+    sync::{
+        Arc,
+        mpsc::{Receiver, SyncSender, sync_channel},
+    },
     thread,
 };
 
@@ -9,12 +11,13 @@ use anyhow::{Context, Result, anyhow};
 use bytesize::ByteSize;
 use indicatif::ProgressBar;
 use stripelog_engine::{Error, Log, Offset, Pending, Store, Wait};
+use stripelog_topics::{LogName, belongings};
 
-use stripelog_topics::LogName;
-
-use super::{Global, init};
+use super::global::Global;
 use crate::{
-    lines::{Batches, Input},
+    console::Console,
+    held::Held,
+    lines::{Batches, Input, Relay},
     query::warn_of_health,
     terminal::{self, ClosedPipe},
 };
@@ -26,7 +29,7 @@ const MAX_IN_FLIGHT: usize = 8192;
 #[derive(clap::Args)]
 pub struct Args {
     /// The store's folder
-    store: PathBuf,
+    pub store: PathBuf,
     /// NAME or NAME/PARTITION; it is made if need be
     log: LogName,
     /// Files to read in turn; - is standard input
@@ -40,56 +43,76 @@ pub struct Args {
     create: bool,
 }
 
-/// An entry on its way to the disks.
+/// Reads the input and sends it on, in a thread of its own.
+struct Feeder {
+    console: Arc<dyn Console>,
+    store: Store,
+    log: Log,
+    relay: Relay,
+    sender: SyncSender<Result<Option<Sent>>>,
+}
+
+/// A commit on its way to the disks. Its entries follow each other.
 struct Sent {
-    commit: Pending<Offset>,
-    end: Offset,
+    commit: Pending<Vec<Offset>>,
+    lines: u64,
     bytes: usize,
 }
 
-/// What is durable so far.
+/// What is durable so far. Other writers' records may lie in between.
+#[derive(Default)]
 struct Stored {
-    start: Offset,
+    start: Option<Offset>,
     end: Offset,
+    lines: u64,
     bytes: u64,
 }
 
 impl Args {
-    pub fn run(self, global: Global) -> Result<()> {
-        let inputs = self.files.iter().map(|path| Input::check(path)).collect::<Result<Vec<_>>>();
+    pub fn run(self, global: Global<'_>) -> Result<()> {
+        let console = global.console;
+        let inputs =
+            self.files.iter().map(|it| console.check_input(it)).collect::<Result<Vec<_>>>();
         let inputs = inputs.map_err(|error| anyhow!("{error:#}\nNothing was stored."))?;
         if self.create {
-            init::create_if_missing(&self.store)?;
+            global.create_if_missing(&self.store)?;
         }
         // Kept aside, since closing can fail after all is stored, and a retry would store it twice.
         let mut summary = None;
-        let outcome = global.access(self.store.clone())?.write(|store| {
-            summary = Some(self.append(store, inputs)?.describe(&self.log));
+        let outcome = global.site(&self.store)?.write(|held| {
+            summary = Some(self.append(held, console, inputs)?.describe(&self.log));
             Ok(())
         });
         let Some(summary) = summary else { return outcome };
         outcome.map_err(|error| anyhow!("{error:#}\n{summary}"))?;
-        terminal::confirm(summary);
+        console.confirm(summary);
         Ok(())
     }
 
-    fn append(&self, store: &Store, inputs: Vec<Input>) -> Result<Stored> {
-        warn_of_health(store)?;
-        let log = store.log(&self.log.to_string()).wait()?;
-        let start = log.info().wait()?.end;
-        let bar = self.progress(&inputs);
+    fn append(
+        &self,
+        held: &Held,
+        console: &Arc<dyn Console>,
+        inputs: Vec<Input>,
+    ) -> Result<Stored> {
+        warn_of_health(held, &**console)?;
+        let log = self.open_log(held).wait()?;
+        let bar = self.progress(&**console, &inputs);
 
         // Input has its own thread, so that acknowledgements and failures never wait for a quiet
         // pipe. It is not joined, since it may be blocked on one.
-        let (sender, sent) = sync_channel(MAX_IN_FLIGHT);
-        let store = store.clone();
+        let ((sender, sent), relay) = (sync_channel(MAX_IN_FLIGHT), Relay::default());
+        let store = held.store.clone();
+        let feeder = Feeder { console: console.clone(), store, log, relay: relay.clone(), sender };
         thread::Builder::new().spawn(move || {
-            let outcome = submit(&store, &log, start, &inputs, &sender);
-            let _ = sender.send(outcome.map(|()| None));
+            let outcome = inputs.iter().try_for_each(|input| feeder.feed(input));
+            let _ = feeder.sender.send(outcome.map(|()| None));
         })?;
 
-        let mut stored = Stored { start, end: start, bytes: 0 };
-        match self.acknowledge(sent, &mut stored, &bar) {
+        let mut stored = Stored::default();
+        let outcome = self.acknowledge(&**console, &sent, &relay, &mut stored, &bar);
+        relay.end();
+        match outcome {
             Ok(()) => Ok(stored),
             Err(error) if error.is::<ClosedPipe>() => Err(ClosedPipe { is_failure: true }.into()),
             Err(error) => {
@@ -101,29 +124,49 @@ impl Args {
         }
     }
 
+    /// A handle of its own, so that another writer's failure is not taken for ours.
+    async fn open_log(&self, held: &Held) -> Result<Log> {
+        let name = self.log.to_string();
+        match held.store.open_log(&name).await {
+            Err(Error::NoSuchLog(_)) => {}
+            opened => return Ok(opened?),
+        }
+        // A store that cannot be written says so best when the log is made.
+        let swept = belongings::sweep(&held.store, Some(&self.log.topic)).await;
+        let log = held.store.log(&name).await?;
+        swept?;
+        held.refresh().await.map(|()| log)
+    }
+
     fn acknowledge(
         &self,
-        sent: Receiver<Result<Option<Sent>>>,
+        console: &dyn Console,
+        sent: &Receiver<Result<Option<Sent>>>,
+        relay: &Relay,
         stored: &mut Stored,
         bar: &ProgressBar,
     ) -> Result<()> {
-        while let Some(Sent { commit, end, bytes }) = sent.recv().context("reading stopped")?? {
-            commit.wait()?;
-            (stored.end, stored.bytes) = (end, stored.bytes + bytes as u64);
+        while let Some(Sent { commit, lines, bytes }) = sent.recv().context("reading stopped")?? {
+            let start = relay.wait(commit)?[0];
+            stored.start.get_or_insert(start);
+            stored.end = start + lines;
+            stored.lines += lines;
+            stored.bytes += bytes as u64;
             bar.set_position(stored.bytes);
             if self.acks {
-                terminal::print(format!("{end}\n"))?;
+                console.print(format!("{}\n", stored.end).as_bytes())?;
             }
         }
         Ok(())
     }
 
-    fn progress(&self, inputs: &[Input]) -> ProgressBar {
-        let is_typed = inputs.iter().any(Input::is_stdin) && io::stdin().is_terminal();
+    fn progress(&self, console: &dyn Console, inputs: &[Input]) -> ProgressBar {
+        let surroundings = console.surroundings();
+        let is_typed = inputs.iter().any(Input::is_stdin) && surroundings.is_input_a_terminal;
         if is_typed {
-            terminal::confirm("Type a record on each line, and Ctrl-D to end.");
+            console.confirm("Type a record on each line, and Ctrl-D to end.");
         }
-        if is_typed || self.acks && io::stdout().is_terminal() {
+        if is_typed || self.acks && surroundings.is_output_a_terminal {
             return ProgressBar::hidden();
         }
         let total = inputs.iter().map(|input| input.bytes).sum::<Option<u64>>();
@@ -131,45 +174,37 @@ impl Args {
             Some(_) => terminal::BYTES_BAR,
             None => "{spinner} {bytes} stored, {bytes_per_sec}",
         };
-        terminal::progress(template, total)
+        console.progress(template, total)
     }
 }
 
-fn submit(
-    store: &Store,
-    log: &Log,
-    mut end: Offset,
-    inputs: &[Input],
-    sender: &SyncSender<Result<Option<Sent>>>,
-) -> Result<()> {
-    for input in inputs {
+impl Feeder {
+    fn feed(&self, input: &Input) -> Result<()> {
         let name = || input.to_string();
-        let file = input.open().with_context(name)?;
-        let mut batches = Batches::new(file, input.bytes, store.bypass_bytes());
+        let file = self.console.open_input(input).with_context(name)?;
+        let mut batches = Batches::new(file, input.bytes, self.store.bypass_bytes());
         while let Some(batch) = batches.next().with_context(name)? {
-            // Conditional, so that whatever is sent after a failure fails too, and leaves no gap.
-            let commit = log.append_at(end, batch.entry);
-            end = end + batch.records.into();
-            if sender.send(Ok(Some(Sent { commit, end, bytes: batch.bytes }))).is_err() {
-                return Ok(());
-            }
+            let (lines, bytes) = (batch.records.into(), batch.bytes);
+            let commit = self.store.commit().append(&self.log, batch.entry);
+            let commit = self.relay.submit(commit).context("the command has ended")?;
+            let _ = self.sender.send(Ok(Some(Sent { commit, lines, bytes })));
             // Before reading, so that two of the longest lines are never in memory at once.
-            store.ready().wait();
+            self.store.ready().wait();
         }
+        Ok(())
     }
-    Ok(())
 }
 
 impl Stored {
     fn describe(&self, log: &LogName) -> String {
-        let (start, bytes) = (self.start, ByteSize(self.bytes));
-        match self.end.0 - start.0 {
-            0 => "Nothing was stored.".to_owned(),
+        let Some(start) = self.start else { return "Nothing was stored.".to_owned() };
+        let (bytes, last) = (ByteSize(self.bytes), self.end.0 - 1);
+        let at = if start + self.lines == self.end { "at" } else { "among" };
+        match self.lines {
             1 => format!("Stored 1 line ({bytes}) in {log}, at offset {start}."),
-            lines => format!(
-                "Stored {lines} lines ({bytes}) in {log}, at offsets {start} to {}.",
-                self.end.0 - 1
-            ),
+            lines => {
+                format!("Stored {lines} lines ({bytes}) in {log}, {at} offsets {start} to {last}.")
+            }
         }
     }
 }

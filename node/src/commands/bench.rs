@@ -5,19 +5,22 @@ use bytesize::ByteSize;
 use serde::Serialize;
 use stripelog_engine::limits::MAX_ENTRY_BYTES;
 
-use super::Global;
+use super::global::Global;
 use crate::{
     bench::{self, Measurement, Workload},
-    shutdown, terminal,
+    held::Held,
     traffic::TierTraffic,
     units,
 };
+
+/// Looking up after every commit would cost what is being measured.
+const LOOK_EVERY: Duration = Duration::from_millis(20);
 
 /// Measure durable appends, to scratch logs that are then removed
 #[derive(clap::Args)]
 pub struct Args {
     /// The store's folder
-    store: PathBuf,
+    pub store: PathBuf,
     /// The size of each record, which is a commit of its own
     #[arg(long, default_value = "1KiB", value_parser = record_size)]
     size: usize,
@@ -60,28 +63,39 @@ struct Figures {
 }
 
 impl Args {
-    pub fn run(self, global: Global) -> Result<()> {
+    pub fn run(self, global: Global<'_>) -> Result<()> {
+        let console = &**global.console;
         let workload = Workload {
             record_bytes: self.size,
             in_flight: self.in_flight.get(),
             logs: self.logs.get(),
             duration: self.seconds,
         };
-        let measurement = global.access(self.store)?.write(|store| {
-            shutdown::defer();
+        let _turn = global.take_turn("bench")?;
+        let measurement = global.site(&self.store)?.write(|Held { store, .. }| {
+            console.defer_interruption();
             let bar =
-                terminal::progress("{wide_bar} {percent}%", Some(self.seconds.as_millis() as u64));
+                console.progress("{wide_bar} {percent}%", Some(self.seconds.as_millis() as u64));
+            let mut next_look = Duration::ZERO;
             let may_go_on = |elapsed: Duration| {
+                if elapsed < next_look {
+                    return true;
+                }
+                next_look = elapsed + LOOK_EVERY;
                 bar.set_position(elapsed.as_millis() as u64);
-                !shutdown::is_requested()
+                console.check_interruption().is_ok()
             };
             Ok(bench::run(store, workload, may_go_on)?)
         })?;
         let figures = Figures::of(&measurement);
         if figures.filled_store {
-            tracing::warn!("the store filled up, so the run stopped early; its logs are removed");
+            console.warn("the store filled up, so the run stopped early; its logs are removed");
         }
-        if self.json { terminal::print_json(&figures) } else { terminal::print(figures.describe()) }
+        if self.json {
+            console.print_json(&figures)
+        } else {
+            console.print(figures.describe().as_bytes())
+        }
     }
 }
 

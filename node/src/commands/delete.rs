@@ -2,28 +2,34 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use stripelog_engine::Wait;
+use stripelog_topics::{LogName, belongings};
 
-use super::Global;
-use crate::{name::ExistingName, terminal, upkeep};
+use super::global::Global;
+use crate::{held::Held, name::ExistingName, upkeep};
 
 /// Delete a log and all its records, for good
 #[derive(clap::Args)]
 pub struct Args {
     /// The store's folder
-    store: PathBuf,
+    pub store: PathBuf,
     /// NAME or NAME/PARTITION
     log: ExistingName,
 }
 
 impl Args {
-    pub fn run(self, global: Global) -> Result<()> {
-        let name = global.access(self.store)?.write(|store| {
+    pub fn run(self, global: Global<'_>) -> Result<()> {
+        let console = &**global.console;
+        let name = global.site(&self.store)?.write(|held @ Held { store, .. }| {
             let log = self.log.open(store).wait()?;
             log.delete().wait()?;
-            upkeep::tidy(store)?;
+            held.refresh().wait()?;
+            if let Some(name) = LogName::of_log(log.name()) {
+                belongings::sweep(store, Some(&name.topic)).wait()?;
+            }
+            upkeep::tidy(store, console)?;
             Ok(log.name().to_owned())
         })?;
-        terminal::confirm(format_args!("Deleted {name}."));
+        console.confirm(format_args!("Deleted {name}."));
         Ok(())
     }
 }

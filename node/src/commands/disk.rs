@@ -6,10 +6,12 @@ use stripelog_engine::{
     Wait,
 };
 
-use super::Global;
+use super::global::{CHANGE_OF_DISKS, Global};
 use crate::{
     advice::{self, command},
-    terminal, upkeep,
+    console::Console,
+    held::Held,
+    upkeep,
 };
 
 /// Add, replace or remove a disk
@@ -75,7 +77,8 @@ struct Consent {
 }
 
 /// One of the actions, as the user typed it.
-struct Request {
+struct Request<'a> {
+    console: &'a dyn Console,
     store: PathBuf,
     old: Option<PathBuf>,
     new: Option<PathBuf>,
@@ -91,53 +94,65 @@ struct Prepared {
 }
 
 impl Args {
-    pub fn run(self, global: Global) -> Result<()> {
+    pub fn store(&self) -> &Path {
+        let (Action::Add { store, .. }
+        | Action::Replace { store, .. }
+        | Action::Remove { store, .. }) = &self.action;
+        store
+    }
+
+    pub fn run(self, global: Global<'_>) -> Result<()> {
+        let console = &**global.console;
         let request = match self.action {
             Action::Add { store, disk, consent } => {
                 let tier = Some(if disk.ssd.is_some() { Tier::Ssd } else { Tier::Hdd });
-                Request { store, old: None, new: disk.ssd.or(disk.hdd), tier, consent }
+                Request { console, store, old: None, new: disk.ssd.or(disk.hdd), tier, consent }
             }
             Action::Replace { store, old, new, consent } => {
-                Request { store, old: Some(old), new: Some(new), tier: None, consent }
+                Request { console, store, old: Some(old), new: Some(new), tier: None, consent }
             }
-            Action::Remove { store, old } => {
-                Request { store, old: Some(old), new: None, tier: None, consent: <_>::default() }
-            }
+            Action::Remove { store, old } => Request {
+                console,
+                store,
+                old: Some(old),
+                new: None,
+                tier: None,
+                consent: <_>::default(),
+            },
         };
         request.run(global)
     }
 }
 
-impl Request {
-    fn run(&self, global: Global) -> Result<()> {
-        let access = global.access(self.store.clone())?;
-        let folder = &access.folder;
-        let (old, deferred) = access.write(|store| {
+impl Request<'_> {
+    fn run(&self, global: Global<'_>) -> Result<()> {
+        let _turn = global.take_turn(CHANGE_OF_DISKS)?;
+        let (site, console) = (global.site(&self.store)?, self.console);
+        let (old, deferred) = site.write(|Held { store, folder, .. }| {
             let status = store.status().wait()?;
             let old = self.old.as_deref().map(|old| self.identify(old, folder, &status));
             let old = old.transpose()?;
             match self.prepare(old, folder, &status)? {
                 // Only a closed store can be changed without its quorum.
                 Some(prepared) if status.is_provisional => {
-                    return Ok((old, Some((prepared, status))));
+                    return Ok((old, Some((prepared, folder.clone(), status))));
                 }
-                Some(prepared) => {
-                    prepared.apply(folder, &status, |it| Ok(store.change_disks(it).wait()?))?
-                }
+                Some(prepared) => prepared
+                    .apply(folder, &status, console, |it| Ok(store.change_disks(it).wait()?))?,
                 None => {}
             }
             self.finish(store, folder, old).map(|()| (old, None))
         })?;
-        let Some((prepared, status)) = deferred else { return Ok(()) };
-        prepared.apply(folder, &status, |change| access.amend(Amendment::Disks(change)))?;
-        access.write(|store| self.finish(store, folder, old))
+        let Some((prepared, folder, status)) = deferred else { return Ok(()) };
+        prepared.apply(&folder, &status, console, |change| site.amend(Amendment::Disks(change)))?;
+        site.write(|Held { store, folder, .. }| self.finish(store, folder, old))
     }
 
     fn identify(&self, old: &Path, folder: &Folder, status: &Status) -> Result<DiskId> {
         let id = match old.to_str().and_then(|text| text.parse().ok()).map(DiskId) {
             // One below the highest may have left already, which is for the caller to judge.
             Some(id) => Some(id).filter(|&id| status.disks.iter().any(|disk| disk.id >= id)),
-            None => folder.disk_meant_by(old, status),
+            None => folder.disk_meant_by(&self.console.locate(old), status),
         };
         id.with_context(|| self.no_such_disk())
     }
@@ -155,7 +170,8 @@ impl Request {
         status: &Status,
     ) -> Result<Option<Prepared>> {
         let old_disk = status.disks.iter().find(|disk| Some(disk.id) == old);
-        let Some(path) = &self.new else {
+        let console = self.console;
+        let Some(path) = &self.new.as_deref().map(|path| console.locate(path)) else {
             let change = old_disk.map(|disk| DiskChange::Remove(disk.id));
             return Ok(change.map(|change| Prepared { change, enlisted: None }));
         };
@@ -175,10 +191,10 @@ impl Request {
         };
         let Consent { wipe, testing } = self.consent;
         let new = NewDisk::new(tier, path).replaces(old).wipe(wipe).testing(testing);
-        let spinner = terminal::spinner("preparing the disk");
+        let spinner = console.spinner("preparing the disk");
         let enlisted = folder.enlist(&new, status)?;
         drop(spinner);
-        enlisted.notes.iter().for_each(|note| terminal::say(format_args!("note: {note}")));
+        enlisted.notes.iter().for_each(|note| console.say(format_args!("note: {note}")));
         let name = enlisted.name.clone();
         let change = match old {
             Some(old) => DiskChange::Replace { old, name },
@@ -188,18 +204,21 @@ impl Request {
     }
 
     fn finish(&self, store: &Store, folder: &Folder, old: Option<DiskId>) -> Result<()> {
+        let console = self.console;
         folder.relist(&store.status().wait()?)?;
-        let rebuilt = upkeep::rebuild(store);
+        let rebuilt = upkeep::rebuild(store, console);
         let status = store.status().wait()?;
         folder.relist(&status)?;
-        let joined =
-            self.new.as_deref().and_then(|path| Some((path, folder.disk_at(path, &status)?)));
+        let joined = self
+            .new
+            .as_deref()
+            .and_then(|path| Some((path, folder.disk_at(&console.locate(path), &status)?)));
         if let Some((path, id)) = joined {
-            terminal::say(format_args!("{} is disk {id} of the store.", path.display()));
+            console.say(format_args!("{} is disk {id} of the store.", path.display()));
         }
         let left = old.filter(|&old| status.disks.iter().all(|disk| disk.id != old));
         if let Some(old) = left {
-            terminal::say(format_args!("Disk {old} has left the store, and can be taken out."));
+            console.say(format_args!("Disk {old} has left the store, and can be taken out."));
         }
         let next_step = advice::next_step(&status, &self.store);
         let next_step = next_step.map(|step| format!("\nNext step: {step}")).unwrap_or_default();
@@ -208,7 +227,7 @@ impl Request {
             Health::Ok => "Redundancy is whole.".to_owned(),
             health => format!("The store is still {health}: {}.", status.problems.join("; ")),
         };
-        terminal::say(format_args!("{verdict}{next_step}"));
+        console.say(format_args!("{verdict}{next_step}"));
         Ok(())
     }
 }
@@ -218,6 +237,7 @@ impl Prepared {
         self,
         folder: &Folder,
         before: &Status,
+        console: &dyn Console,
         make: impl FnOnce(DiskChange) -> Result<()>,
     ) -> Result<()> {
         let Err(error) = make(self.change) else {
@@ -228,7 +248,7 @@ impl Prepared {
         let is_refused =
             matches!(error.downcast_ref(), Some(Error::Invalid(_) | Error::DiskChange(_)));
         if let Some(enlisted) = self.enlisted.filter(|_| is_refused) {
-            enlisted.withdraw().unwrap_or_else(|error| tracing::warn!("{error}"));
+            enlisted.withdraw().unwrap_or_else(|error| console.warn(error));
         }
         Err(error)
     }

@@ -1,45 +1,40 @@
-use std::{
-    collections::BTreeMap,
-    io::{self, IsTerminal},
-    path::PathBuf,
-};
+use std::{collections::BTreeMap, path::PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, anyhow, bail};
 use stripelog_engine::Wait;
 
-use super::{Global, wrong_usage};
-use crate::{archive, name::ExistingName, query::warn_of_health, terminal};
+use super::global::Global;
+use crate::{archive, held::Held, name::ExistingName, query::warn_of_health, terminal};
 
 /// Write a checksummed archive to standard output, for `import`
 #[derive(clap::Args)]
 pub struct Args {
     /// The store's folder
-    store: PathBuf,
+    pub store: PathBuf,
     /// Only these logs [default: all logs, keys and blobs]
     #[arg(value_name = "LOG")]
     logs: Vec<ExistingName>,
 }
 
 impl Args {
-    pub fn run(self, global: Global) -> Result<()> {
-        if io::stdout().is_terminal() {
-            wrong_usage("an archive is not text; send it to a file (> FILE) or a pipe");
-        }
-        let summary = global.access(self.store)?.write(|store| {
-            warn_of_health(store)?;
+    pub fn run(self, global: Global<'_>) -> Result<()> {
+        let console = &**global.console;
+        let summary = global.site(&self.store)?.write(|held @ Held { store, .. }| {
+            warn_of_health(held, console)?;
             let mut named = BTreeMap::new();
             for name in &self.logs {
                 let log = name.open(store).wait()?;
                 named.insert(log.name().to_owned(), log);
             }
             let only = (!named.is_empty()).then(|| named.into_values().collect());
-            let bar = terminal::progress(terminal::BYTES_BAR, None);
-            archive::export(store, only, &bar, |bytes| terminal::print(bytes))
+            let bar = console.progress(terminal::BYTES_BAR, None);
+            archive::export(store, only, &bar, |bytes| {
+                console.check_interruption()?;
+                console.print(bytes)
+            })
         })?;
         // A backup that a power cut can still take is not yet one.
-        if terminal::is_output_a_file() {
-            rustix::fs::fsync(io::stdout()).context("cannot write the output; export it again")?;
-        }
+        console.sync_output().map_err(|error| anyhow!("{error:#}; export it again"))?;
         if !summary.left_out.is_empty() {
             let left_out = summary.left_out.join("\n  ");
             bail!(
@@ -47,7 +42,7 @@ impl Args {
                  {summary}, and can be imported. See `stripelog status`."
             );
         }
-        terminal::confirm(format_args!("Exported {summary}."));
+        console.confirm(format_args!("Exported {summary}."));
         Ok(())
     }
 }

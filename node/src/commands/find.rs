@@ -6,6 +6,7 @@ use stripelog_engine::{Folder, Search, StoreId};
 
 use crate::{
     advice::command,
+    settings,
     table::{row, table},
     terminal,
 };
@@ -52,7 +53,11 @@ impl Args {
         let shown = terminal::print(table("<><><", [head].into_iter().chain(rows)));
         let Some(store) = &self.store else { return shown };
         let id = self.choose(&search, store)?;
+        let is_new = Folder::read(store).is_err();
         search.list_in(store, id)?;
+        if is_new {
+            settings::describe_in(store)?;
+        }
         terminal::say(format_args!(
             "{} lists the disks of the store {id}. {} says if any are missing.",
             store.join("stripelog.toml").display(),

@@ -1,13 +1,13 @@
-use std::{
-    io::{self, IsTerminal},
-    num::NonZeroU64,
-    path::PathBuf,
-};
+use std::{io::BufReader, num::NonZeroU64, path::PathBuf};
 
 use anyhow::{Context, Result, anyhow};
+use stripelog_engine::Wait;
 
-use super::{Global, init, wrong_usage};
-use crate::{archive::Archive, paced::Paced, query::warn_of_health, terminal, units};
+use super::global::Global;
+use crate::{
+    archive::Archive, held::Held, lines::Input, paced::Paced, query::warn_of_health, terminal,
+    units,
+};
 
 /// Add what an archive from `export` holds, read from standard input
 ///
@@ -16,7 +16,7 @@ use crate::{archive::Archive, paced::Paced, query::warn_of_health, terminal, uni
 #[derive(clap::Args)]
 pub struct Args {
     /// The store's folder
-    store: PathBuf,
+    pub store: PathBuf,
     /// Take at most this much of the archive in a second
     #[arg(long, value_name = "SIZE", value_parser = rate)]
     rate: Option<NonZeroU64>,
@@ -31,29 +31,31 @@ fn rate(text: &str) -> Result<NonZeroU64> {
 }
 
 impl Args {
-    pub fn run(self, global: Global) -> Result<()> {
-        if io::stdin().is_terminal() {
-            wrong_usage("the archive comes from standard input; give it a file (< FILE) or a pipe");
-        }
+    pub fn run(self, global: Global<'_>) -> Result<()> {
+        let console = &**global.console;
         let untouched = |error| anyhow!("{error:#}\nNothing was imported.");
-        let archive =
-            Archive::open(Paced::new(io::stdin().lock(), self.rate)).map_err(untouched)?;
+        let input = BufReader::new(console.open_input(&Input::stdin())?);
+        let archive = Archive::open(Paced::new(input, self.rate)).map_err(untouched)?;
         if self.create {
-            init::create_if_missing(&self.store)?;
+            global.create_if_missing(&self.store)?;
         }
-        let summary = global.access(self.store)?.write(|store| {
-            warn_of_health(store)?;
+        let _turn = global.take_turn("import")?;
+        let summary = global.site(&self.store)?.write(|held @ Held { store, .. }| {
+            warn_of_health(held, console)?;
             archive.check(store).map_err(untouched)?;
-            archive.import(store, &terminal::progress(terminal::BYTES_BAR, None)).map_err(|error| {
+            let imported = archive.import(store, &console.progress(terminal::BYTES_BAR, None));
+            let noted = held.refresh().wait();
+            imported.and_then(|summary| noted.map(|()| summary)).map_err(|error| {
                 anyhow!(
                     "{error:#}\nWhat came before is stored, and a new import goes on from there."
                 )
             })
         })?;
         for what in &summary.left_out {
-            tracing::warn!("the archive was made without {what}");
+            console.warn(format_args!("the archive was made without {what}"));
         }
-        terminal::confirm(format_args!("Imported {summary}."));
+        summary.warnings.iter().for_each(|warning| console.warn(warning));
+        console.confirm(format_args!("Imported {summary}."));
         Ok(())
     }
 }

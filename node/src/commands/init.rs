@@ -5,6 +5,7 @@ use bytesize::ByteSize;
 use stripelog_engine::{Code, Init, Plan};
 
 use crate::{
+    settings,
     table::{row, table},
     terminal, units,
 };
@@ -59,6 +60,9 @@ impl Args {
             .testing(self.testing);
         let spinner = terminal::spinner("preparing the disks");
         let plan = if self.dry_run { init.plan() } else { init.create() }?;
+        if !self.dry_run {
+            settings::describe_in(&self.store)?;
+        }
         drop(spinner);
 
         let disks = plan
@@ -70,21 +74,18 @@ impl Args {
         let made = if self.dry_run { "Would make" } else { "Made" };
         let store = self.store.display();
         terminal::print(format!("{disks}\n{made} a store at {store}. {}\n", summary(&plan)))?;
-        say_notes(&plan);
+        notes(&plan).for_each(terminal::say);
         Ok(())
     }
 }
 
-/// For `--create`, where standard output is the command's own.
-pub fn create_if_missing(store: &std::path::Path) -> Result<()> {
-    let spinner = terminal::spinner("preparing the disks");
-    let plan = Init::new(store).create_if_missing()?;
-    drop(spinner);
-    if let Some(plan) = plan {
-        terminal::say(format_args!("Made a store at {}. {}", store.display(), summary(&plan)));
-        say_notes(&plan);
-    }
-    Ok(())
+/// For `--create`, where standard output is the command's own. Gives what is to be said.
+pub fn create_if_missing(store: &std::path::Path) -> Result<Vec<String>> {
+    let _spinner = terminal::spinner("preparing the disks");
+    let Some(plan) = Init::new(store).create_if_missing()? else { return Ok(Vec::new()) };
+    settings::describe_in(store)?;
+    let made = format!("Made a store at {}. {}", store.display(), summary(&plan));
+    Ok([made].into_iter().chain(notes(&plan)).collect())
 }
 
 fn summary(plan: &Plan) -> String {
@@ -98,6 +99,6 @@ fn summary(plan: &Plan) -> String {
     format!("It holds up to {}.\nIt survives the loss of {losses}.", ByteSize(plan.capacity_bytes))
 }
 
-fn say_notes(plan: &Plan) {
-    plan.notes.iter().for_each(|note| terminal::say(format_args!("note: {note}")));
+fn notes(plan: &Plan) -> impl Iterator<Item = String> {
+    plan.notes.iter().map(|note| format!("note: {note}"))
 }

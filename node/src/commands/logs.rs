@@ -4,7 +4,7 @@ use anyhow::Result;
 use bytesize::ByteSize;
 use stripelog_engine::Retention;
 
-use super::Global;
+use super::global::Global;
 use crate::{
     query::{LogRow, Query},
     table::{row, table},
@@ -22,8 +22,8 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, global: Global) -> Result<()> {
-        let logs: Vec<LogRow> = global.access(self.store)?.ask(Query::Logs, &mut |_, _| Ok(()))?;
+    pub fn run(self, global: Global<'_>) -> Result<()> {
+        let logs: Vec<LogRow> = global.access(&self.store)?.ask(Query::Logs, &mut |_, _| Ok(()))?;
         if self.json {
             return terminal::print_json(&logs);
         }

@@ -1,5 +1,7 @@
 //! The command line, with a file for each command.
 
+mod global;
+
 mod append;
 mod bench;
 mod delete;
@@ -13,16 +15,24 @@ mod read;
 mod retain;
 mod salvage;
 mod scrub;
+mod serve;
 mod status;
+mod topic;
 mod trim;
+mod user;
 
-use std::path::PathBuf;
+use std::{ffi::OsString, path::Path, sync::Arc};
 
-use anyhow::{Result, anyhow};
-use clap::{Parser, Subcommand, error::ErrorKind};
-use stripelog_engine::{Error, FolderError};
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
 
-use crate::{share::Access, units};
+use crate::{
+    console::{Console, Own},
+    serve::Desk,
+    terminal, units,
+};
+use global::{Global, wrong_usage};
 
 /// Stores logs on a few SSDs and many HDDs, erasure-coded from the first write.
 #[derive(Parser)]
@@ -38,17 +48,21 @@ pub struct Cli {
 const EXAMPLE: &str = "\
 Example:
   stripelog append --create data nginx /var/log/nginx/access.log
-  stripelog read data nginx --since '15m ago'";
+  stripelog read data nginx --since '15m ago'
+  stripelog serve data";
 
 #[derive(Subcommand)]
 enum Command {
     Init(init::Args),
+    Serve(serve::Args),
     Append(append::Args),
     Read(read::Args),
     Logs(logs::Args),
+    Topic(topic::Args),
     Trim(trim::Args),
     Delete(delete::Args),
     Retain(retain::Args),
+    User(user::Args),
     Status(status::Args),
     Scrub(scrub::Args),
     Disk(disk::Args),
@@ -57,58 +71,108 @@ enum Command {
     Export(export::Args),
     Import(import::Args),
     Bench(bench::Args),
+    /// Print a script with which a shell completes this program's commands
+    Completions {
+        shell: Shell,
+    },
 }
 
 impl Cli {
     pub fn run(self) -> Result<()> {
-        let global = Global { memory_bytes: self.memory };
-        match self.command {
-            Command::Init(args) => args.run(),
-            Command::Append(args) => args.run(global),
-            Command::Read(args) => args.run(global),
-            Command::Logs(args) => args.run(global),
-            Command::Trim(args) => args.run(global),
-            Command::Delete(args) => args.run(global),
-            Command::Status(args) => args.run(global),
-            Command::Retain(args) => args.run(global),
-            Command::Scrub(args) => args.run(global),
-            Command::Disk(args) => args.run(global),
-            Command::Find(args) => args.run(),
-            Command::Salvage(args) => args.run(global),
-            Command::Export(args) => args.run(global),
-            Command::Import(args) => args.run(global),
-            Command::Bench(args) => args.run(global),
+        if !matches!(self.command, Command::Serve(_)) {
+            terminal::show_engine_warnings();
         }
+        let own = Arc::new(Own::new());
+        self.command.check_usage(&own);
+        let console: Arc<dyn Console> = own.clone();
+        let global = Global { console: &console, memory_bytes: self.memory, desk: None };
+        // What is wrong with the store is for the command to say, or to put right.
+        let access = self.command.changes().and_then(|store| global.access(store).ok());
+        if access.map_or(Ok(false), |access| access.hand_to_daemon(&own))? {
+            return Ok(());
+        }
+        self.command.run(global)
     }
 }
 
-/// Ends the process as a mistake in the arguments does.
-fn wrong_usage(problem: &str) -> ! {
-    clap::Error::raw(ErrorKind::ArgumentConflict, format!("{problem}\n")).exit()
+fn run_in_daemon(arguments: Vec<OsString>, console: &Arc<dyn Console>, desk: &Desk) -> Result<()> {
+    let command = Cli::try_parse_from(arguments).ok().map(|cli| cli.command);
+    match command.filter(|command| command.changes().is_some()) {
+        Some(command) => command.run(Global { console, memory_bytes: None, desk: Some(desk) }),
+        None => anyhow::bail!("the daemon is of another release, which lacks this; restart it"),
+    }
+}
+
+impl Command {
+    /// The store that it needs as a writer. Such a command keeps to its [`Console`], since it may
+    /// run in the daemon.
+    fn changes(&self) -> Option<&Path> {
+        match self {
+            Self::Append(append::Args { store, .. })
+            | Self::Trim(trim::Args { store, .. })
+            | Self::Delete(delete::Args { store, .. })
+            | Self::Scrub(scrub::Args { store, .. })
+            | Self::Salvage(salvage::Args { store, .. })
+            | Self::Export(export::Args { store, .. })
+            | Self::Import(import::Args { store, .. })
+            | Self::Bench(bench::Args { store, .. }) => Some(store),
+            Self::Retain(args) => args.is_change().then_some(&args.store),
+            Self::Disk(args) => Some(args.store()),
+            Self::Topic(args) => args.changes(),
+            Self::User(args) => args.changes(),
+            Self::Init(_)
+            | Self::Serve(_)
+            | Self::Read(_)
+            | Self::Logs(_)
+            | Self::Status(_)
+            | Self::Find(_)
+            | Self::Completions { .. } => None,
+        }
+    }
+
+    fn check_usage(&self, console: &Own) {
+        match self {
+            Self::Export(_) if console.surroundings().is_output_a_terminal => {
+                wrong_usage("an archive is not text; send it to a file (> FILE) or a pipe")
+            }
+            Self::Import(_) if console.surroundings().is_input_a_terminal => wrong_usage(
+                "the archive comes from standard input; give it a file (< FILE) or a pipe",
+            ),
+            _ => {}
+        }
+    }
+
+    fn run(self, global: Global<'_>) -> Result<()> {
+        match self {
+            Self::Init(args) => args.run(),
+            Self::Serve(args) => args.run(global, run_in_daemon),
+            Self::Append(args) => args.run(global),
+            Self::Read(args) => args.run(global),
+            Self::Logs(args) => args.run(global),
+            Self::Topic(args) => args.run(global),
+            Self::Trim(args) => args.run(global),
+            Self::Delete(args) => args.run(global),
+            Self::Retain(args) => args.run(global),
+            Self::User(args) => args.run(global),
+            Self::Status(args) => args.run(global),
+            Self::Scrub(args) => args.run(global),
+            Self::Disk(args) => args.run(global),
+            Self::Find(args) => args.run(),
+            Self::Salvage(args) => args.run(global),
+            Self::Export(args) => args.run(global),
+            Self::Import(args) => args.run(global),
+            Self::Bench(args) => args.run(global),
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "stripelog", &mut script);
+                terminal::print(script)
+            }
+        }
+    }
 }
 
 fn memory(text: &str) -> Result<usize> {
     let bytes = units::size(text)?;
     anyhow::ensure!(bytes >= bytesize::MIB, "the least is 1MiB; give a unit, as in 256MiB");
     Ok(bytes.try_into()?)
-}
-
-/// The options of every command.
-#[derive(Clone, Copy)]
-struct Global {
-    memory_bytes: Option<usize>,
-}
-
-impl Global {
-    fn access(self, store: PathBuf) -> Result<Access> {
-        Access::new(store, self.memory_bytes).map_err(|error| match error.downcast_ref() {
-            Some(Error::Folder(FolderError::NoStore(_))) => {
-                anyhow!(
-                    "{error}, or make a store with `stripelog init` or `append --create`; if only \
-                     the folder is lost, `stripelog find` makes it again"
-                )
-            }
-            _ => error,
-        })
-    }
 }

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use indicatif::ProgressBar;
 
-use super::{Global, wrong_usage};
+use super::global::{Global, wrong_usage};
 use crate::{
     name::ExistingName,
     query::{Cursor, Part, Query, Selection},
@@ -35,18 +35,18 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, global: Global) -> Result<()> {
+    pub fn run(self, global: Global<'_>) -> Result<()> {
         let Self { store, log, from, since, until, count, follow } = self;
         if since.zip(until).is_some_and(|(since, until)| since > until) {
             wrong_usage("--since is later than --until; swap them");
         }
-        let access = global.access(store)?;
+        let access = global.access(&store)?;
         if follow {
             shutdown::watch_output()?;
         }
         // Through a pipe, the lines may well end up on the terminal that the bar is on.
         let bar = match terminal::is_output_a_file() && !follow {
-            true => terminal::progress("{wide_bar} offset {human_pos} of {human_len}", None),
+            true => global.console.progress("{wide_bar} offset {human_pos} of {human_len}", None),
             false => ProgressBar::hidden(),
         };
         let selection =

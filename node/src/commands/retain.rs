@@ -4,8 +4,9 @@ use anyhow::{Result, bail};
 use bytesize::ByteSize;
 use stripelog_engine::{Retention, Wait};
 
-use super::Global;
+use super::global::Global;
 use crate::{
+    held::Held,
     name::ExistingName,
     query::{LogRow, Query},
     terminal, units, upkeep,
@@ -17,7 +18,7 @@ use crate::{
 #[derive(clap::Args)]
 pub struct Args {
     /// The store's folder
-    store: PathBuf,
+    pub store: PathBuf,
     /// NAME or NAME/PARTITION
     log: ExistingName,
     /// Keep records this long after they arrive: 12h, 7d, or forever
@@ -41,23 +42,28 @@ fn limit<T>(text: &str, parse: fn(&str) -> Result<T>) -> Result<Limit<T>> {
 }
 
 impl Args {
-    pub fn run(self, global: Global) -> Result<()> {
-        let access = global.access(self.store)?;
-        if self.age.is_none() && self.size.is_none() {
+    pub fn is_change(&self) -> bool {
+        self.age.is_some() || self.size.is_some()
+    }
+
+    pub fn run(self, global: Global<'_>) -> Result<()> {
+        let console = &**global.console;
+        if !self.is_change() {
+            let access = global.access(&self.store)?;
             let log: LogRow = access.ask(Query::Log(self.log), &mut |_, _| Ok(()))?;
             return terminal::print(format!("{}\n", describe(&log.name, log.retention())));
         }
-        let info = access.write(|store| {
+        let info = global.site(&self.store)?.write(|Held { store, .. }| {
             let log = self.log.open(store).wait()?;
             let old = log.info().wait()?.retention;
             let age = self.age.map_or(old.age, |limit| limit.0);
             let bytes = self.size.map_or(old.bytes, |limit| limit.0);
             log.retain(Retention { age, bytes }).wait()?;
-            upkeep::tidy(store)?;
+            upkeep::tidy(store, console)?;
             Ok(log.info().wait()?)
         })?;
         let setting = describe(&info.name, info.retention);
-        terminal::confirm(format_args!("{setting} It now starts at offset {}.", info.start));
+        console.confirm(format_args!("{setting} It now starts at offset {}.", info.start));
         Ok(())
     }
 }

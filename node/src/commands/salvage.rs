@@ -4,22 +4,23 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
-use stripelog_engine::{Amendment, DiskState, Folder, LogInfo, Store, Tier, Wait};
+use stripelog_engine::{Amendment, DiskState, LogInfo, Tier, Wait};
 
-use super::Global;
+use super::global::{CHANGE_OF_DISKS, Global, Site};
 use crate::{
     advice::{self, command},
+    console::Console,
+    held::Held,
     losses::{self, LossRow},
-    share::Access,
     table::{row, table},
-    terminal::{self, ClosedPipe},
+    terminal::ClosedPipe,
 };
 
 /// After losses past the code: list what is gone and, with --yes, make the rest writable
 #[derive(clap::Args)]
 pub struct Args {
     /// The store's folder
-    store: PathBuf,
+    pub store: PathBuf,
     /// Give up what is listed, for good, even if its disks return
     #[arg(long)]
     yes: bool,
@@ -36,42 +37,46 @@ struct Damage {
 }
 
 impl Args {
-    pub fn run(self, global: Global) -> Result<()> {
-        let access = global.access(self.store.clone())?;
-        let damage = access.write(|store| Damage::of(store, &access.folder))?;
+    pub fn run(self, global: Global<'_>) -> Result<()> {
+        let console = &**global.console;
+        let _turn = global.take_turn(CHANGE_OF_DISKS)?;
+        let site = global.site(&self.store)?;
+        let damage = site.write(|held| Damage::of(held, console))?;
         if damage.lost.is_empty() && damage.tail.is_none() && !damage.is_provisional {
-            return terminal::print("Nothing is lost, so there is nothing to salvage.\n");
+            return console.print(b"Nothing is lost, so there is nothing to salvage.\n");
         }
-        terminal::print(damage.describe()).map_err(|error| match error.is::<ClosedPipe>() {
-            true => ClosedPipe { is_failure: self.yes }.into(),
-            false => error,
+        console.print(damage.describe().as_bytes()).map_err(|error| {
+            match error.is::<ClosedPipe>() {
+                true => ClosedPipe { is_failure: self.yes }.into(),
+                false => error,
+            }
         })?;
         if !self.yes {
-            terminal::say(format_args!(
+            console.say(format_args!(
                 "Nothing was changed. If the disks cannot be brought back, {} gives this up for \
                  good and makes the rest writable.",
                 command("salvage", &self.store, "--yes"),
             ));
             return Ok(());
         }
-        self.give_up(&access, &damage)
+        self.give_up(&site, console, &damage)
     }
 
-    fn give_up(&self, access: &Access, damage: &Damage) -> Result<()> {
+    fn give_up(&self, site: &Site<'_>, console: &dyn Console, damage: &Damage) -> Result<()> {
         if damage.is_provisional {
-            access.amend(Amendment::Salvage)?;
+            site.amend(Amendment::Salvage)?;
         }
-        let (given_up, logs, status) = access.write(|store| {
+        let (given_up, logs, status) = site.write(|Held { store, folder, .. }| {
             let status = store.status().wait()?;
-            if let Err(error) = access.folder.relist(&status) {
-                tracing::warn!("{error}");
+            if let Err(error) = folder.relist(&status) {
+                console.warn(error);
             }
             ensure!(
                 status.is_writable,
                 "too few disks are left to take writes; put new ones in with {}, and then salvage again",
                 command("disk replace", &self.store, "ID NEW"),
             );
-            let _spinner = terminal::spinner("marking what is lost");
+            let _spinner = console.spinner("marking what is lost");
             Ok((store.give_up_losses().wait()?, store.logs().wait()?, store.status().wait()?))
         })?;
 
@@ -90,17 +95,17 @@ impl Args {
             text +=
                 &format!("\n{}", table("<>", [row!["LOG", "RESUMES AT"]].into_iter().chain(rows)));
         }
-        terminal::print(text)?;
+        console.print(text.as_bytes())?;
         if let Some(step) = advice::next_step(&status, &self.store) {
-            terminal::say(format_args!("Next step: {step}"));
+            console.say(format_args!("Next step: {step}"));
         }
         Ok(())
     }
 }
 
 impl Damage {
-    fn of(store: &Store, folder: &Folder) -> Result<Self> {
-        let _spinner = terminal::spinner("finding what is lost");
+    fn of(Held { store, folder, .. }: &Held, console: &dyn Console) -> Result<Self> {
+        let _spinner = console.spinner("finding what is lost");
         let (status, losses) = (store.status().wait()?, store.losses().wait()?);
         let absent = folder
             .locate(&status)

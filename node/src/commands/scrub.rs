@@ -5,12 +5,13 @@ use bytesize::ByteSize;
 use serde::Serialize;
 use stripelog_engine::{DiskState, Wait};
 
-use super::Global;
+use super::global::Global;
 use crate::{
     advice::command,
+    held::Held,
     losses::{self, LossRow},
     query::warn_of_health,
-    terminal, units, upkeep,
+    units, upkeep,
 };
 
 /// Verify every block, and repair those that are bad
@@ -19,7 +20,7 @@ use crate::{
 #[derive(clap::Args)]
 pub struct Args {
     /// The store's folder
-    store: PathBuf,
+    pub store: PathBuf,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -34,15 +35,16 @@ struct Findings {
 }
 
 impl Args {
-    pub fn run(self, global: Global) -> Result<()> {
-        let scrubbed = global.access(self.store.clone())?.write(|store| {
-            warn_of_health(store)?;
-            let scrubbed = upkeep::scrub(store)?;
+    pub fn run(self, global: Global<'_>) -> Result<()> {
+        let console = &**global.console;
+        let scrubbed = global.site(&self.store)?.write(|held @ Held { store, .. }| {
+            warn_of_health(held, console)?;
+            let scrubbed = upkeep::scrub(store, console)?;
             let status = store.status().wait()?;
             // A disk that is away keeps its grace period.
             let are_all_here = status.disks.iter().all(|disk| disk.state == DiskState::Ok);
             if status.rebuild.is_some() && are_all_here && scrubbed.lost.is_empty() {
-                upkeep::rebuild(store)?;
+                upkeep::rebuild(store, console)?;
             }
             Ok(scrubbed)
         })?;
@@ -53,9 +55,9 @@ impl Args {
             lost: scrubbed.lost.iter().map(LossRow::from).collect(),
         };
         if self.json {
-            terminal::print_json(&findings)?;
+            console.print_json(&findings)?;
         } else {
-            terminal::print(findings.describe())?;
+            console.print(findings.describe().as_bytes())?;
         }
         ensure!(
             findings.lost.is_empty(),

@@ -4,7 +4,7 @@ use anyhow::Result;
 use bytesize::ByteSize;
 use stripelog_engine::Error;
 
-use super::Global;
+use super::global::Global;
 use crate::{
     query::{Query, RebuildRow, Report, ScrubRow},
     table::{row, table},
@@ -24,8 +24,8 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, global: Global) -> Result<()> {
-        let access = global.access(self.store)?;
+    pub fn run(self, global: Global<'_>) -> Result<()> {
+        let access = global.access(&self.store)?;
         let report = access.ask(Query::Status, &mut |_, _| Ok(())).or_else(|error| match error
             .downcast_ref()
         {

@@ -3,14 +3,14 @@ use std::path::PathBuf;
 use anyhow::Result;
 use stripelog_engine::{Offset, Wait};
 
-use super::Global;
-use crate::{name::ExistingName, terminal, upkeep};
+use super::global::Global;
+use crate::{held::Held, name::ExistingName, upkeep};
 
 /// Give up a log's oldest records, for good
 #[derive(clap::Args)]
 pub struct Args {
     /// The store's folder
-    store: PathBuf,
+    pub store: PathBuf,
     /// NAME or NAME/PARTITION
     log: ExistingName,
     /// The first offset to keep
@@ -19,14 +19,15 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, global: Global) -> Result<()> {
-        let info = global.access(self.store)?.write(|store| {
+    pub fn run(self, global: Global<'_>) -> Result<()> {
+        let console = &**global.console;
+        let info = global.site(&self.store)?.write(|Held { store, .. }| {
             let log = self.log.open(store).wait()?;
             log.trim(Offset(self.before)).wait()?;
-            upkeep::tidy(store)?;
+            upkeep::tidy(store, console)?;
             Ok(log.info().wait()?)
         })?;
-        terminal::confirm(format_args!("{} now starts at offset {}.", info.name, info.start));
+        console.confirm(format_args!("{} now starts at offset {}.", info.name, info.start));
         Ok(())
     }
 }

@@ -1,44 +1,75 @@
 //! A file or standard input, checked as far as it can be before anything is stored.
 
 use std::{
+    ffi::OsString,
     fmt,
     fs::File,
     io::{self, BufRead, BufReader, Read, Seek, SeekFrom},
     ops::Range,
-    os::{fd::AsFd, unix::fs::FileExt},
-    path::{Path, PathBuf},
+    os::{
+        fd::AsFd,
+        unix::fs::{FileExt, OpenOptionsExt},
+    },
+    path::Path,
 };
 
 use anyhow::{Context, Result, anyhow, bail};
-use rustix::fs::Access;
+use rustix::fs::{Access, OFlags};
+use serde::{Deserialize, Serialize};
 
 use super::{MAX_LINE_BYTES, too_long};
 
 const WINDOW_BYTES: u64 = 64 << 10;
 const PIPE_BYTES: usize = 1 << 20;
 
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Input {
-    /// `None` is standard input.
-    path: Option<PathBuf>,
+    /// Not a `PathBuf`, which can be sent only if it is UTF-8.
+    path: OsString,
     /// Known only for a regular file.
     pub bytes: Option<u64>,
 }
 
 impl Input {
-    /// `-` is standard input. A file is not kept open, since there may be thousands.
+    /// The path that stands for standard input.
+    pub const STDIN: &str = "-";
+
+    /// Standard input, unchecked.
+    pub fn stdin() -> Self {
+        Self { path: Self::STDIN.into(), bytes: None }
+    }
+
+    /// A file is not kept open, since there may be thousands.
     pub fn check(path: &Path) -> Result<Self> {
-        let mut input = Self { path: (path != "-").then(|| path.to_owned()), bytes: None };
+        let mut input = Self { path: path.into(), bytes: None };
         input.bytes = input.examine().with_context(|| input.to_string())?;
         Ok(input)
     }
 
+    pub fn path(&self) -> &Path {
+        Path::new(&self.path)
+    }
+
     pub fn is_stdin(&self) -> bool {
-        self.path.is_none()
+        self.path == Self::STDIN
+    }
+
+    fn file(&self) -> Option<&Path> {
+        (!self.is_stdin()).then(|| self.path())
     }
 
     pub fn open(&self) -> Result<File> {
-        let file = match &self.path {
-            Some(path) => File::open(path),
+        self.open_with(OFlags::empty())
+    }
+
+    /// Does not wait for a named pipe's writer. Poll the file before each read.
+    pub fn open_at_once(&self) -> Result<File> {
+        self.open_with(OFlags::NONBLOCK)
+    }
+
+    fn open_with(&self, flags: OFlags) -> Result<File> {
+        let file = match self.file() {
+            Some(path) => File::options().read(true).custom_flags(flags.bits() as i32).open(path),
             None => io::stdin().as_fd().try_clone_to_owned().map(File::from),
         };
         let file = file.map_err(unreadable)?;
@@ -48,7 +79,7 @@ impl Input {
     }
 
     fn examine(&self) -> Result<Option<u64>> {
-        let metadata = match &self.path {
+        let metadata = match self.file() {
             // Opening a named pipe would wait for its writer, and closing it would end the writer.
             Some(path) => rustix::fs::access(path, Access::READ_OK)
                 .map_err(io::Error::from)
@@ -73,7 +104,7 @@ impl Input {
 
 impl fmt::Display for Input {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.path {
+        match self.file() {
             Some(path) => path.display().fmt(f),
             None => f.write_str("standard input"),
         }

@@ -3,12 +3,14 @@
 mod batches;
 mod input;
 mod pool;
+mod relay;
 
 use bytesize::ByteSize;
 use stripelog_engine::limits::MAX_ENTRY_BYTES;
 
 pub use batches::Batches;
 pub use input::Input;
+pub use relay::Relay;
 
 /// Not counting the line feed.
 const MAX_LINE_BYTES: usize = MAX_ENTRY_BYTES;

@@ -1,18 +1,19 @@
 //! What the commands that only read can ask of an open store, in this process or another.
 
 mod report;
+mod rows;
 mod selection;
 
-use std::time::Duration;
-
 use anyhow::Result;
+use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, to_value};
-use stripelog_engine::{Error, Folder, LogInfo, Retention, Store};
+use stripelog_engine::Error;
 
-use crate::name::ExistingName;
+use crate::{held::Held, name::ExistingName};
 use report::health_warning;
 pub use report::{RebuildRow, Report, ScrubRow, warn_of_health};
+pub use rows::{LogRow, TopicRow, UserRow};
 pub use selection::{Cursor, Selection};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -21,42 +22,14 @@ pub enum Query {
     Logs,
     /// Gives a [`LogRow`].
     Log(ExistingName),
+    /// Gives a list of [`TopicRow`].
+    Topics,
+    /// Gives a list of [`UserRow`].
+    Users,
     /// Gives a [`Report`].
     Status,
     /// Sends records, and gives `()`.
     Read(ExistingName, Selection),
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub struct LogRow {
-    pub name: String,
-    pub start: u64,
-    pub end: u64,
-    pub bytes: u64,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    retain_seconds: Option<f64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    retain_bytes: Option<u64>,
-}
-
-impl From<LogInfo> for LogRow {
-    fn from(log: LogInfo) -> Self {
-        Self {
-            name: log.name,
-            start: log.start.0,
-            end: log.end.0,
-            bytes: log.bytes,
-            retain_seconds: log.retention.age.map(|age| age.as_secs_f64()),
-            retain_bytes: log.retention.bytes,
-        }
-    }
-}
-
-impl LogRow {
-    pub fn retention(&self) -> Retention {
-        let age = self.retain_seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-        Retention { age, bytes: self.retain_bytes }
-    }
 }
 
 /// Whether the process that wants to know opened the store, and so saw the engine's warnings.
@@ -81,24 +54,18 @@ impl Query {
     /// `None` if the store was closed first.
     pub async fn answer(
         &self,
-        store: &Store,
-        folder: &Folder,
+        held: &Held,
         asker: Asker,
         sink: &mut Sink<'_>,
     ) -> Result<Option<Value>> {
-        match self.run(store, folder, asker, sink).await {
+        match self.run(held, asker, sink).await {
             Err(error) if matches!(error.downcast_ref(), Some(Error::Closed)) => Ok(None),
             outcome => outcome.map(Some),
         }
     }
 
-    async fn run(
-        &self,
-        store: &Store,
-        folder: &Folder,
-        asker: Asker,
-        sink: &mut Sink<'_>,
-    ) -> Result<Value> {
+    async fn run(&self, held: &Held, asker: Asker, sink: &mut Sink<'_>) -> Result<Value> {
+        let Held { store, folder, .. } = held;
         let status = store.status().await?;
         if !matches!(self, Self::Status)
             && let Some(warning) = health_warning(&status, asker)
@@ -111,11 +78,15 @@ impl Query {
                 to_value(rows.collect::<Vec<_>>())?
             }
             Self::Log(name) => to_value(LogRow::from(name.open(store).await?.info().await?))?,
-            Self::Status => {
-                // A change of disks may have edited the file since the store was opened.
-                let latest = Folder::read(folder.path());
-                to_value(Report::of(status, latest.as_ref().unwrap_or(folder)))?
+            Self::Topics => {
+                let topics = held.topics().await?.list();
+                to_value(join_all(topics.iter().map(|topic| TopicRow::of(topic))).await)?
             }
+            Self::Users => {
+                let rows = held.users().await?.list().into_iter().map(UserRow::from);
+                to_value(rows.collect::<Vec<_>>())?
+            }
+            Self::Status => to_value(Report::of(status, folder))?,
             Self::Read(name, selection) => {
                 selection.clone().send(&name.open(store).await?, sink).await?;
                 Value::Null

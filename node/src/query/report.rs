@@ -1,10 +1,10 @@
 //! The state of a store. Its fields are the JSON of `status`.
 
 use serde::{Deserialize, Serialize};
-use stripelog_engine::{DiskPlace, Error, Folder, Health, Status, Store, Wait};
+use stripelog_engine::{DiskPlace, Error, Folder, Health, Status, Wait};
 
 use super::Asker;
-use crate::{advice, traffic::TierTraffic};
+use crate::{advice, console::Console, held::Held, traffic::TierTraffic};
 
 /// What only an open store can tell is `None` for one that does not open.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -74,7 +74,10 @@ impl From<DiskPlace> for DiskRow {
 }
 
 impl Report {
-    pub(super) fn of(status: Status, folder: &Folder) -> Self {
+    pub fn of(status: Status, folder: &Folder) -> Self {
+        // A change of disks may have edited the file since the store was opened.
+        let latest = Folder::read(folder.path());
+        let folder = latest.as_ref().unwrap_or(folder);
         let disks = folder.locate(&status).into_iter().zip(&status.disks).map(|(place, disk)| {
             DiskRow { leaving: disk.is_leaving, used_bytes: Some(disk.used_bytes), ..place.into() }
         });
@@ -122,10 +125,11 @@ impl Report {
     }
 }
 
-/// For a command that has opened the store itself.
-pub fn warn_of_health(store: &Store) -> Result<(), Error> {
-    if let Some(warning) = health_warning(&store.status().wait()?, Asker::Opener) {
-        tracing::warn!("{warning}");
+/// For a command that writes.
+pub fn warn_of_health(held: &Held, console: &dyn Console) -> Result<(), Error> {
+    let asker = if held.daemon.is_some() { Asker::Guest } else { Asker::Opener };
+    if let Some(warning) = health_warning(&held.store.status().wait()?, asker) {
+        console.warn(warning);
     }
     Ok(())
 }

@@ -23,6 +23,8 @@ const NO_SOCKET: &str = "cannot make a local socket; raise the limit on open fil
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
+    /// A writer that also runs the others' commands. It has the writer's door too.
+    Daemon,
     Writer,
     Reader,
 }

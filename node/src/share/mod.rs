@@ -4,17 +4,25 @@
 //! is done. A reader gives it up as soon as a writer asks, and goes on by asking that writer. When
 //! a holder goes, those that were asking it ask the next, or open the store themselves.
 //!
+//! The daemon is a writer that is never done, so it also runs the commands that write, each with its
+//! caller's [`Console`](crate::console::Console).
+//!
 //! None of this is needed for safety: the locks on the disks keep a second opening out.
 
-mod client;
+// Each module uses only those above it.
 mod door;
-mod server;
 mod wire;
+
+mod client;
+mod remote;
+
+mod server;
 
 use std::{
     collections::HashSet,
     os::unix::net::UnixListener,
     path::PathBuf,
+    sync::Arc,
     thread,
     time::{Duration, Instant},
 };
@@ -25,11 +33,13 @@ use serde_json::Value;
 use stripelog_engine::{Amendment, Error, Folder, Store, Wait};
 
 use crate::{
+    console::Own,
+    held::Held,
     query::{Asker, Part, Query, Sink},
     shutdown, terminal,
 };
 use door::{Door, Knock, Role};
-use server::Server;
+pub use server::{Keeper, Server};
 
 /// Long enough for a short command to finish, and short enough to be a quick error.
 const WRITER_PATIENCE: Duration = Duration::from_secs(1);
@@ -40,8 +50,19 @@ pub struct Access {
     path: PathBuf,
     pub folder: Folder,
     memory_bytes: Option<usize>,
+    daemon: Door,
     writer: Door,
     reader: Door,
+}
+
+/// A daemon's doors, but for any that another user has.
+pub struct Doors([(Option<UnixListener>, Role); 2]);
+
+impl Doors {
+    pub fn serve(self, keeper: &Arc<dyn Keeper>) -> Result<Vec<Server>> {
+        let claimed = self.0.into_iter().filter_map(|(listener, role)| Some((listener?, role)));
+        claimed.map(|(listener, role)| Server::start(listener, role, keeper.clone())).collect()
+    }
 }
 
 impl Access {
@@ -49,12 +70,47 @@ impl Access {
         let folder = Folder::read(&path)?;
         shutdown::watch_signals()?;
         let door = |role| Door::of(&path, &folder, role);
-        let (writer, reader) = (door(Role::Writer)?, door(Role::Reader)?);
-        Ok(Self { path, folder, memory_bytes, writer, reader })
+        let (daemon, writer, reader) =
+            (door(Role::Daemon)?, door(Role::Writer)?, door(Role::Reader)?);
+        Ok(Self { path, folder, memory_bytes, daemon, writer, reader })
+    }
+
+    /// Has the daemon run this process's command. False if there is none.
+    pub fn hand_to_daemon(&self, console: &Own) -> Result<bool> {
+        while let Knock::Answered(daemon) = self.daemon.knock()? {
+            if client::run(&daemon, console)? {
+                return Ok(true);
+            }
+            thread::sleep(PAUSE);
+        }
+        Ok(false)
+    }
+
+    /// Other commands wait at the doors until they are served.
+    pub fn become_daemon(&self) -> Result<Doors> {
+        if let Knock::Answered(daemon) = self.daemon.knock()? {
+            bail!("{} is in use: process {} serves it already", self.path.display(), daemon.pid);
+        }
+        let writer = self.take_over()?;
+        Ok(Doors([(self.daemon.claim()?, Role::Daemon), (writer, Role::Writer)]))
+    }
+
+    /// For a process that has the door.
+    pub fn open(&self) -> Result<Store> {
+        // Held behind the old store's door, a new one would be out of everyone's reach.
+        if Folder::read(&self.path)?.id() != self.folder.id() {
+            bail!("{} now holds another store; run the command again", self.path.display());
+        }
+        let mut options = self.folder.options();
+        options.memory_bytes = self.memory_bytes.unwrap_or(options.memory_bytes);
+        let store = Store::open_with(&self.path, options).wait()?;
+        // So that no command shows what is past its time. A store that cannot write keeps it.
+        let _ = store.expire().wait();
+        Ok(store)
     }
 
     /// Opens the store for `work`, and closes it whatever the outcome.
-    pub fn write<T>(&self, work: impl FnOnce(&Store) -> Result<T>) -> Result<T> {
+    pub fn write<T>(&self, work: impl FnOnce(&Held) -> Result<T>) -> Result<T> {
         self.hold(Role::Writer, self.take_over()?, work)
     }
 
@@ -68,7 +124,7 @@ impl Access {
     fn take_over(&self) -> Result<Option<UnixListener>> {
         let listener = self.become_writer()?;
         if let Knock::Answered(reader) = self.reader.knock()? {
-            client::take_over(reader)?;
+            client::take_over(&reader)?;
         }
         Ok(listener)
     }
@@ -99,12 +155,12 @@ impl Access {
     /// `None` if the store changed hands.
     fn ask_once(&self, query: &Query, sink: &mut Sink<'_>) -> Result<Option<Value>> {
         if let Knock::Answered(writer) = self.writer.knock()? {
-            return client::ask(writer, query, sink);
+            return client::ask(&writer, query, sink);
         }
         let listener = self.reader.claim()?;
         if listener.is_none() {
             match self.reader.knock()? {
-                Knock::Answered(reader) => return client::ask(reader, query, sink),
+                Knock::Answered(reader) => return client::ask(&reader, query, sink),
                 Knock::Nobody => return Ok(None),
                 Knock::Stranger => {}
             }
@@ -113,9 +169,7 @@ impl Access {
         if let Knock::Answered(_) = self.writer.knock()? {
             return Ok(None);
         }
-        self.hold(Role::Reader, listener, |store| {
-            query.answer(store, &self.folder, Asker::Opener, sink).wait()
-        })
+        self.hold(Role::Reader, listener, |held| query.answer(held, Asker::Opener, sink).wait())
     }
 
     /// `None` if another user has the door, which leaves the disks' locks to decide.
@@ -145,26 +199,18 @@ impl Access {
         &self,
         role: Role,
         listener: Option<UnixListener>,
-        work: impl FnOnce(&Store) -> Result<T>,
+        work: impl FnOnce(&Held) -> Result<T>,
     ) -> Result<T> {
-        // Held behind the old store's door, a new one would be out of everyone's reach.
-        if Folder::read(&self.path)?.id() != self.folder.id() {
-            bail!("{} now holds another store; run the command again", self.path.display());
-        }
-        let mut options = self.folder.options();
-        options.memory_bytes = self.memory_bytes.unwrap_or(options.memory_bytes);
         let spinner = (role == Role::Writer).then(|| terminal::spinner("opening the store"));
-        let store = Store::open_with(&self.path, options).wait()?;
-        // So that no command shows what is past its time. A store that cannot write keeps it.
-        let _ = store.expire().wait();
+        let held = Held { store: self.open()?, folder: self.folder.clone(), daemon: None };
         drop(spinner);
-        shutdown::guard(Some(store.clone()));
-        let server = listener.map(|it| Server::start(it, role, store.clone(), self.folder.clone()));
+        shutdown::guard(Some(held.store.clone()));
+        let server = listener.map(|it| Server::start(it, role, Arc::new(held.clone())));
         let (server, outcome) = match server.transpose() {
-            Ok(server) => (server, work(&store)),
+            Ok(server) => (server, work(&held)),
             Err(error) => (None, Err(error)),
         };
-        let closed = store.close().wait().context("the store did not close cleanly");
+        let closed = held.store.close().wait().context("the store did not close cleanly");
         shutdown::guard(None);
         // Only now, so that whoever finds the door free finds the disks free too.
         drop(server);

@@ -1,24 +1,52 @@
-//! Answers other commands while this one holds the store, each on a thread of its own.
+//! Answers other commands while this process holds the store, each on a thread of its own.
 
 use std::{
-    io::{self, BufReader},
+    ffi::OsString,
+    io::{self, BufReader, PipeReader, PipeWriter},
     net::Shutdown,
     os::unix::net::{UnixListener, UnixStream},
     sync::{Arc, Weak},
     thread::{self, JoinHandle},
+    time::Duration,
 };
 
 use anyhow::{Context, Result};
 use futures_channel::oneshot;
 use futures_lite::FutureExt;
-use stripelog_engine::{Folder, Store, Wait};
+use parking_lot::{Mutex, RwLock};
+use serde_json::Value;
+use stripelog_engine::Wait;
 
 use super::{
     PAUSE,
     door::{self, Role},
-    wire::{self, Reply, Request},
+    remote::Remote,
+    wire::{self, Fault, Reply, Request},
 };
-use crate::query::{Asker, Query};
+use crate::{
+    console::{Console, Surroundings},
+    held::Held,
+    query::{Asker, Query},
+};
+
+const ANOTHER_RELEASE: &str =
+    "another release of Stripelog holds the store; use that one, or stop it";
+
+/// What a server has to offer.
+pub trait Keeper: Send + Sync {
+    fn held(&self) -> Held;
+
+    /// Runs a caller's command line.
+    fn run(&self, _arguments: Vec<OsString>, _console: &Arc<dyn Console>) -> Result<()> {
+        anyhow::bail!(ANOTHER_RELEASE)
+    }
+}
+
+impl Keeper for Held {
+    fn held(&self) -> Held {
+        self.clone()
+    }
+}
 
 /// Dropping it frees the door.
 pub struct Server {
@@ -28,20 +56,40 @@ pub struct Server {
 
 struct Host {
     role: Role,
-    store: Store,
-    folder: Folder,
+    keeper: Arc<dyn Keeper>,
     /// The accepting thread owns it, so that the door is free as soon as that thread ends.
     listener: Weak<UnixListener>,
+    /// While it takes commands. Each watches the pipe, which closes when they should end.
+    welcome: Mutex<Option<(Arc<PipeReader>, PipeWriter)>>,
+    /// Each command holds it for reading.
+    commands: RwLock<()>,
 }
 
 impl Server {
-    pub fn start(listener: UnixListener, role: Role, store: Store, folder: Folder) -> Result<Self> {
+    pub fn start(listener: UnixListener, role: Role, keeper: Arc<dyn Keeper>) -> Result<Self> {
         let listener = Arc::new(listener);
-        let host = Arc::new(Host { role, store, folder, listener: Arc::downgrade(&listener) });
+        let pipe = (role == Role::Daemon).then(io::pipe).transpose()?;
+        let host = Arc::new(Host {
+            role,
+            keeper,
+            listener: Arc::downgrade(&listener),
+            welcome: Mutex::new(pipe.map(|(reader, writer)| (Arc::new(reader), writer))),
+            commands: RwLock::default(),
+        });
         let accepting = host.clone();
         let acceptor = thread::Builder::new().spawn(move || accepting.accept(&listener));
         let acceptor = acceptor.context("cannot start a thread; raise the limit on threads")?;
         Ok(Self { host, acceptor: Some(acceptor) })
+    }
+
+    /// Takes no more commands, and tells those that run to end. It goes on answering queries.
+    pub fn dismiss(&self) {
+        self.host.welcome.lock().take();
+    }
+
+    /// False if some have not ended in time.
+    pub fn wait_for_commands(&self, patience: Duration) -> bool {
+        self.host.commands.try_write_for(patience).is_some()
     }
 }
 
@@ -77,18 +125,20 @@ impl Host {
     }
 
     fn serve(&self, caller: &UnixStream) -> io::Result<()> {
-        let reply = match wire::receive(&mut BufReader::new(caller), &mut Vec::new()) {
-            Ok(None) => None,
-            Ok(Some(Request::Ask(query))) => return self.answer(caller, &query),
+        match wire::receive(&mut BufReader::new(caller), &mut Vec::new()) {
+            Ok(None) => Ok(()),
+            Ok(Some(Request::Ask(query))) => self.answer(caller, &query),
+            Ok(Some(Request::Run(arguments, surroundings))) => {
+                self.run(caller, arguments, surroundings)
+            }
             Ok(Some(Request::GiveUp)) if self.role == Role::Reader => {
                 // Our own query hears of any failure when it closes the store in its turn.
-                let _ = self.store.close().wait();
+                let _ = self.keeper.held().store.close().wait();
                 self.stop_accepting();
-                None
+                Ok(())
             }
-            _ => Some("another release of Stripelog holds the store; use that one, or stop it"),
-        };
-        reply.map_or(Ok(()), |text| wire::send(caller, &Reply::Failure(text.to_owned()), &[]))
+            _ => wire::send(caller, &Reply::End(Err(Fault::Message(ANOTHER_RELEASE.into()))), &[]),
+        }
     }
 
     fn answer(&self, caller: &UnixStream, query: &Query) -> io::Result<()> {
@@ -100,19 +150,41 @@ impl Host {
                 let _ = io::copy(&mut { caller }, &mut io::sink());
                 drop(is_there);
             })?;
+            let _hang_up = HangUp(caller);
             let mut sink =
                 |part, pieces: &[&[u8]]| Ok(wire::send(caller, &Reply::Part(part), pieces)?);
-            let answer =
-                query.answer(&self.store, &self.folder, Asker::Guest, &mut sink).or(async {
-                    let _ = has_gone.await;
-                    Ok(None)
-                });
-            let sent = match answer.wait() {
-                Ok(None) => Ok(()),
-                Ok(Some(answer)) => wire::send(caller, &Reply::Answer(answer), &[]),
-                Err(error) => wire::send(caller, &Reply::Failure(format!("{error:#}")), &[]),
-            };
-            caller.shutdown(Shutdown::Both).and(sent)
+            let held = self.keeper.held();
+            let answer = query.answer(&held, Asker::Guest, &mut sink).or(async {
+                let _ = has_gone.await;
+                Ok(None)
+            });
+            let outcome = answer.wait().map_err(Fault::from).transpose();
+            outcome.map_or(Ok(()), |outcome| wire::send(caller, &Reply::End(outcome), &[]))
         })
+    }
+
+    fn run(
+        &self,
+        caller: &UnixStream,
+        arguments: Vec<OsString>,
+        surroundings: Surroundings,
+    ) -> io::Result<()> {
+        let _running = self.commands.read();
+        let stopping = self.welcome.lock().as_ref().map(|(reader, _)| reader.clone());
+        let Some(stopping) = stopping else { return Ok(()) };
+        let remote = Arc::new(Remote::new(caller.try_clone()?, surroundings, stopping));
+        let _hang_up = HangUp(caller);
+        wire::send(caller, &Reply::Begun, &[])?;
+        let outcome = self.keeper.run(arguments, &(remote.clone() as Arc<dyn Console>));
+        remote.end(outcome.map(|()| Value::Null).map_err(Fault::from))
+    }
+}
+
+/// Ends the threads that still wait on a caller, and the caller's own wait, even after a panic.
+struct HangUp<'a>(&'a UnixStream);
+
+impl Drop for HangUp<'_> {
+    fn drop(&mut self) {
+        let _ = self.0.shutdown(Shutdown::Both);
     }
 }

@@ -1,27 +1,90 @@
-//! Messages between two commands: a line of JSON that gives a length, and then that many bytes.
+//! Messages between two processes: a line of JSON that gives a length, and then that many bytes.
 
-use std::io::{self, BufRead, ErrorKind, Read, Write};
+use std::{
+    ffi::OsString,
+    io::{self, BufRead, ErrorKind, IoSlice, IoSliceMut, Read, Write},
+    mem::MaybeUninit,
+    os::{
+        fd::{BorrowedFd, OwnedFd},
+        unix::net::UnixStream,
+    },
+};
 
+use rustix::{
+    io::retry_on_intr,
+    net::{
+        RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+        SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
+    },
+};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use crate::query::{Part, Query};
+use crate::{
+    console::Surroundings,
+    lines::Input,
+    query::{Part, Query},
+    terminal::ClosedPipe,
+};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {
+    /// Any holder answers it, and the next can go on where that one stopped.
     Ask(Query),
+    /// A command line, which only the daemon runs.
+    Run(Vec<OsString>, Surroundings),
     /// The holder hangs up once it has closed the store.
     GiveUp,
 }
 
-/// A connection that ends before `Answer` or `Failure` means that the holder has gone.
+/// A connection that ends before `End` means that the holder has gone.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Reply {
     /// Tells a holder at work from one that is stopped, or still opening the store.
     Begun,
     Part(Part),
-    Answer(Value),
-    Failure(String),
+    /// Goes with bytes for standard error.
+    Show,
+    /// The caller sends an [`Outcome`].
+    Call(Call),
+    End(Outcome),
+}
+
+/// The methods of a [`Console`](crate::console::Console) that only the caller can carry out.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Call {
+    /// Goes with the bytes.
+    Print,
+    SyncOutput,
+    CheckInput(OsString),
+    /// The file comes before the outcome.
+    OpenInput(Input),
+    NewPassword,
+    DeferInterruption,
+}
+
+pub type Outcome = Result<Value, Fault>;
+
+/// As much of an error as the process that reports it needs.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Fault {
+    ClosedPipe(ClosedPipe),
+    Message(String),
+}
+
+impl From<anyhow::Error> for Fault {
+    fn from(error: anyhow::Error) -> Self {
+        error.downcast().map_or_else(|error| Self::Message(format!("{error:#}")), Self::ClosedPipe)
+    }
+}
+
+impl From<Fault> for anyhow::Error {
+    fn from(fault: Fault) -> Self {
+        match fault {
+            Fault::ClosedPipe(closed) => closed.into(),
+            Fault::Message(text) => Self::msg(text),
+        }
+    }
 }
 
 pub fn send(mut to: impl Write, message: &impl Serialize, pieces: &[&[u8]]) -> io::Result<()> {
@@ -52,4 +115,27 @@ pub fn receive<T: DeserializeOwned>(
         Err(error) if error.kind() == ErrorKind::ConnectionReset => Ok(None),
         outcome => outcome,
     }
+}
+
+/// Sends one byte, which carries the file if there is one.
+pub fn send_file(to: &UnixStream, file: Option<BorrowedFd<'_>>) -> io::Result<()> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+    let mut control = SendAncillaryBuffer::new(&mut space);
+    if file.is_some() {
+        control.push(SendAncillaryMessage::ScmRights(file.as_slice()));
+    }
+    retry_on_intr(|| sendmsg(to, &[IoSlice::new(b"\0")], &mut control, SendFlags::NOSIGNAL))?;
+    Ok(())
+}
+
+pub fn receive_file(from: &UnixStream) -> io::Result<Option<OwnedFd>> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+    let mut control = RecvAncillaryBuffer::new(&mut space);
+    retry_on_intr(|| {
+        recvmsg(from, &mut [IoSliceMut::new(&mut [0])], &mut control, RecvFlags::CMSG_CLOEXEC)
+    })?;
+    Ok(control.drain().find_map(|message| match message {
+        RecvAncillaryMessage::ScmRights(mut files) => files.next(),
+        _ => None,
+    }))
 }

@@ -1,5 +1,6 @@
 mod data;
 mod killing;
+mod node;
 mod process;
 mod root;
 mod sample;
@@ -7,6 +8,7 @@ mod store;
 
 pub use data::{assert_same, count_lines, lines, random};
 pub use killing::Victim;
+pub use node::Node;
 pub use process::{Outcome, Process, program};
 pub use root::{LoopDevice, SmallFileSystem};
 pub use sample::{fill_with_samples, inventory, with_store};

@@ -77,18 +77,19 @@ impl<'a> LogCopy<'a> {
         self.conclude(batches)
     }
 
-    pub fn finish(mut self, batches: &mut Batches<'_>) -> Result<()> {
+    /// Gives a warning if the store lacks what the archive has.
+    pub fn finish(mut self, batches: &mut Batches<'_>) -> Result<Option<String>> {
         self.reach(Offset(self.head.end), batches)?;
         let trimmed = Offset(self.head.start)..self.start.min(Offset(self.head.end));
-        if !trimmed.is_empty() {
-            tracing::warn!(
+        self.conclude(batches)?;
+        Ok((!trimmed.is_empty()).then(|| {
+            format!(
                 "the store has trimmed {} of {:?}, and they stay so; to restore them, import into \
                  a new store",
                 units::offsets(&trimmed),
                 self.head.name,
-            );
-        }
-        self.conclude(batches)
+            )
+        }))
     }
 
     fn pass(&mut self, offset: Offset) -> Result<()> {

@@ -123,7 +123,10 @@ impl<R: Read> Import<'_, R> {
                     copy.entries(&entries, &mut self.batches)?;
                 }
                 Record::Seal(end) => copy.seal(end, &mut self.batches)?,
-                Record::Done(()) => return copy.finish(&mut self.batches),
+                Record::Done(()) => {
+                    self.summary.warnings.extend(copy.finish(&mut self.batches)?);
+                    return Ok(());
+                }
                 _ => bail!(MALFORMED),
             }
         }

@@ -1,0 +1,74 @@
+//! The name, kind and meaning of each setting.
+
+use anyhow::Result;
+
+use super::{kinds::*, values::Settings};
+
+pub struct Key {
+    /// Within `[serve]`.
+    pub name: &'static str,
+    pub about: &'static str,
+    pub set: fn(&mut Settings, &[String]) -> Result<()>,
+    pub show: fn(&Settings) -> String,
+}
+
+macro_rules! keys {
+    ($(#[doc = $about:literal] $name:literal: $kind:ident => $($field:ident).+,)*) => {
+        &[$(Key {
+            name: $name,
+            about: $about.trim_ascii(),
+            set: |settings, values| ($kind.parse)(values).map(|it| settings.$($field).+ = it),
+            show: |settings| ($kind.show)(&settings.$($field).+),
+        }),*]
+    };
+}
+
+pub const KEYS: &[Key] = keys! {
+    /// Where Kafka clients connect, or "off".
+    "kafka.listen": ADDRESS => kafka_address,
+
+    /// Where the HTTP API, OTLP, the metrics and the web page are, or "off".
+    "http.listen": ADDRESS => http_address,
+
+    /// Where syslog messages arrive, by UDP and TCP, or "off".
+    "syslog.listen": ADDRESS => syslog_address,
+
+    /// Whether addresses other than loopback may be served without a login.
+    "allow_anonymous": SWITCH => access.allow_anonymous,
+    /// A PEM file with the certificate and its chain. With it, Kafka and HTTP take only TLS.
+    "tls.certificate": PATH => tls_certificate,
+    /// A PEM file with the private key. Relative paths start here.
+    "tls.key": PATH => tls_key,
+
+    /// The most connections to each address.
+    "max_connections": COUNT => access.max_connections,
+    /// The most partitions of all topics together.
+    "max_partitions": COUNT => max_partitions,
+    /// The memory for requests and answers in flight.
+    "request_memory": SIZE => access.memory_bytes,
+
+    /// Bytes a second for each topic, written and read apart. For one: serve.quota.topics.NAME.bytes.
+    "quota.topic.bytes": BYTE_RATE => access.quotas.each_topic.bytes_per_second,
+    /// Requests a second for each topic.
+    "quota.topic.requests": RATE => access.quotas.each_topic.requests_per_second,
+    /// Bytes a second for each user, written and read apart. For one: serve.quota.users.NAME.bytes.
+    "quota.user.bytes": BYTE_RATE => access.quotas.each_user.bytes_per_second,
+    /// Requests a second for each user.
+    "quota.user.requests": RATE => access.quotas.each_user.requests_per_second,
+
+    /// The memory for indexing, merging and caching.
+    "search.memory": SIZE => search.memory_bytes,
+    /// How many threads index at once. Default: one for each core, at most 4.
+    "search.threads": COUNT => search.threads,
+    /// How long a search may take.
+    "search.timeout": TIME => search.timeout,
+    /// How many searches run at once.
+    "search.max_searches": COUNT => search.max_searches,
+
+    /// The least that is logged: "error", "warn", "info", "debug" or "trace".
+    "log.level": LOG_LEVEL => log_level,
+    /// "text", "json", or "auto": text on a terminal, and JSON elsewhere.
+    "log.format": LOG_FORMAT => log_format,
+    /// How long a stop waits for requests and commands that are under way.
+    "stop_timeout": TIME => stop_timeout,
+};
