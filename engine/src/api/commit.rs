@@ -122,6 +122,12 @@ impl Commit {
         self.with(Change::ExpectKey(key_change(key.as_ref(), value)))
     }
 
+    /// Fails the commit with [`Error::NoSuchLog`] if the log has been deleted, even if another has
+    /// its name now.
+    pub fn expect_log(self, log: &Log) -> Self {
+        self.skip_to(log, Offset(0))
+    }
+
     /// Stores a blob that is all in memory.
     pub fn put_blob(mut self, name: &str, data: impl Into<Bytes>) -> Self {
         let (id, data) = (self.link.inbox.new_log_id(), data.into());

@@ -1,0 +1,346 @@
+//! The life of a group: members join, the leader assigns, and any change begins that again.
+
+use std::{
+    collections::HashMap,
+    mem,
+    time::{Duration, Instant},
+};
+
+use bytes::Bytes;
+use kafka_protocol::ResponseError;
+use tokio::sync::oneshot;
+
+use super::{
+    member::{Assigned, Awaited, Joined, Member, Outcome, answer},
+    profile::Profile,
+    roster::{Claim, Roster},
+    snapshot::Snapshot,
+};
+use crate::groups::options::MAX_MEMBERS;
+
+/// Named as Kafka's tools show them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::VariantArray)]
+pub enum State {
+    Empty,
+    /// Waits for the members to join.
+    PreparingRebalance,
+    /// Waits for the leader's assignment.
+    CompletingRebalance,
+    Stable,
+}
+
+pub struct Join {
+    pub profile: Profile,
+    pub protocol_type: String,
+    /// The client came without an id, and the profile has one made for it.
+    pub is_new: bool,
+    /// The client can be told its id first, so that one that keeps timing out leaves no members behind.
+    pub can_be_invited: bool,
+    pub can_skip_assignment: bool,
+}
+
+pub struct Group {
+    state: State,
+    generation: i32,
+    protocol_type: String,
+    protocol: String,
+    roster: Roster,
+    initial_delay: Duration,
+    /// Until when the first rebalance waits for more members.
+    gathering: Option<Instant>,
+    /// By when members must have joined or, in the later states, synced.
+    deadline: Instant,
+    is_unsaved: bool,
+}
+
+impl Group {
+    /// Every member of `snapshot` gets a whole session to show that it is still there.
+    pub fn new(snapshot: Snapshot, initial_delay: Duration, now: Instant) -> Self {
+        let mut roster = Roster::default();
+        snapshot.members.into_iter().for_each(|profile| roster.add(Member::new(profile, now)));
+        Self {
+            state: match (roster.is_empty(), snapshot.is_stable) {
+                (true, _) => State::Empty,
+                (false, true) => State::Stable,
+                (false, false) => State::PreparingRebalance,
+            },
+            generation: snapshot.generation,
+            protocol_type: snapshot.protocol_type,
+            protocol: snapshot.protocol,
+            deadline: now + roster.rebalance_timeout(),
+            roster,
+            initial_delay,
+            gathering: None,
+            is_unsaved: false,
+        }
+    }
+
+    /// What to store, if that has changed since the last call.
+    pub fn take_snapshot(&mut self) -> Option<Snapshot> {
+        mem::take(&mut self.is_unsaved).then(|| {
+            let mut members: Vec<Profile> = self.members().cloned().collect();
+            members.sort_by_key(|it| it.id != self.roster.leader());
+            Snapshot {
+                generation: self.generation,
+                protocol_type: self.protocol_type.clone(),
+                protocol: self.protocol.clone(),
+                members,
+                is_stable: self.state == State::Stable,
+                ..Snapshot::default()
+            }
+        })
+    }
+
+    pub fn state(&self) -> State {
+        self.state
+    }
+
+    pub fn protocol_type(&self) -> &str {
+        &self.protocol_type
+    }
+
+    pub fn protocol(&self) -> &str {
+        &self.protocol
+    }
+
+    pub fn members(&self) -> impl Iterator<Item = &Profile> {
+        self.roster.profiles()
+    }
+
+    pub fn member(&self, id: &str) -> Option<&Profile> {
+        self.roster.get(id).map(|member| &member.profile)
+    }
+
+    /// It has no members, and expects none.
+    pub fn is_vacant(&self) -> bool {
+        self.roster.places() == 0
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        self.roster.memory_bytes()
+    }
+
+    /// The group may grow by `room` bytes.
+    pub fn join(&mut self, join: Join, room: usize, now: Instant) -> Outcome<Awaited<Joined>> {
+        let former = self.admit(&join, room)?;
+        let Join { profile, protocol_type, is_new, can_be_invited, can_skip_assignment } = join;
+        let id = profile.id.clone();
+        if is_new && can_be_invited && profile.instance.is_none() {
+            self.roster.invite(id, now + Duration::from_millis(profile.session_timeout_ms.into()));
+            return Err(ResponseError::MemberIdRequired);
+        }
+        self.protocol_type = protocol_type;
+
+        let (reply, awaited) = oneshot::channel();
+        let mut member = Member::new(profile.clone(), now);
+        member.joining = Some(reply);
+        let led = former.as_deref() == Some(self.roster.leader());
+        let former = match former {
+            Some(former) => self.roster.replace(&former, member),
+            None => {
+                self.roster.add(member);
+                self.gathering = self.gathering.map(|_| now + self.initial_delay);
+                None
+            }
+        };
+        // Or a restart would bring back the old id, which would fence the new one.
+        self.is_unsaved |= is_new && former.is_some();
+
+        let joined = former.and_then(|former| match (self.state, is_new) {
+            // It missed the answer to its last join. A leader, though, joins again to reassign.
+            (State::CompletingRebalance | State::Stable, false) => {
+                let reassigns = led && self.state == State::Stable;
+                (former.protocols == profile.protocols && !reassigns).then(|| self.joined(&id))
+            }
+            // A static member was restarted. Its assignment stands, if it wants the same.
+            (State::Stable, true) => {
+                let stands = self.roster.vote() == Some(&self.protocol)
+                    && former.topics() == profile.topics();
+                stands.then(|| match led && !can_skip_assignment {
+                    // It would assign if it knew that it leads.
+                    true => Joined { leader: former.id, members: Vec::new(), ..self.joined(&id) },
+                    false => Joined { skip_assignment: led, ..self.joined(&id) },
+                })
+            }
+            _ => None,
+        });
+        match joined {
+            Some(joined) => {
+                let member = self.roster.find(Claim { member: &id, instance: None })?;
+                answer(&mut member.joining, Ok(joined));
+            }
+            None => self.rebalance(now),
+        }
+        Ok(awaited)
+    }
+
+    /// Checks a join, and gives the id of the member whose place it takes.
+    fn admit(&mut self, join: &Join, room: usize) -> Outcome<Option<String>> {
+        let Join { profile, .. } = join;
+        let is_same_type = self.roster.is_empty() || join.protocol_type == self.protocol_type;
+        let shares_one = profile.protocols.iter().any(|it| self.roster.all_support(&it.name));
+        if join.protocol_type.is_empty() || !is_same_type || !shares_one {
+            return Err(ResponseError::InconsistentGroupProtocol);
+        }
+        let instance = profile.instance.as_deref();
+        let is_invited = instance.is_none() && self.roster.is_invited(&profile.id);
+        let former = match join.is_new || is_invited {
+            true => instance.and_then(|instance| self.roster.of_instance(instance)),
+            false => Some(&self.roster.find(Claim { member: &profile.id, instance })?.profile),
+        };
+        let freed = former.map_or(0, |it| it.memory_bytes() - it.assignment.len());
+        let former = former.map(|it| it.id.clone());
+        let is_full = former.is_none() && !is_invited && self.roster.places() >= MAX_MEMBERS;
+        match is_full || profile.memory_bytes() > room + freed {
+            true => Err(ResponseError::GroupMaxSizeReached),
+            false => Ok(former),
+        }
+    }
+
+    fn joined(&self, id: &str) -> Joined {
+        let leader = self.roster.leader();
+        Joined {
+            generation: self.generation,
+            protocol: self.protocol.clone(),
+            leader: leader.to_owned(),
+            members: if id == leader { self.members().cloned().collect() } else { Vec::new() },
+            skip_assignment: false,
+        }
+    }
+
+    /// Only the leader's `assignments` count. The group may grow by `room` bytes.
+    pub fn sync(
+        &mut self,
+        (claim, generation): (Claim, i32),
+        assignments: &HashMap<&str, &[u8]>,
+        room: usize,
+        now: Instant,
+    ) -> Outcome<Awaited<Assigned>> {
+        self.heartbeat(claim, generation, now)?;
+        let (reply, awaited) = oneshot::channel();
+        let member = self.roster.find(claim)?;
+        (member.syncing, member.owes_sync) = (Some(reply), false);
+
+        if self.state == State::CompletingRebalance && claim.member == self.roster.leader() {
+            let share = |it: &Profile| assignments.get(it.id.as_str()).copied().unwrap_or_default();
+            let held: usize = self.members().map(|it| it.assignment.len()).sum();
+            if self.members().map(|it| share(it).len()).sum::<usize>() > room + held {
+                self.rebalance(now);
+                return Err(ResponseError::GroupMaxSizeReached);
+            }
+            for Member { profile, .. } in self.roster.iter_mut() {
+                profile.assignment = Bytes::copy_from_slice(share(profile));
+            }
+            (self.state, self.is_unsaved) = (State::Stable, true);
+        }
+        if self.state == State::Stable {
+            for member in self.roster.iter_mut().filter(|it| it.syncing.is_some()) {
+                let assigned = Assigned {
+                    protocol_type: self.protocol_type.clone(),
+                    protocol: self.protocol.clone(),
+                    assignment: member.profile.assignment.clone(),
+                };
+                answer(&mut member.syncing, Ok(assigned));
+                member.hear(now);
+            }
+        }
+        Ok(awaited)
+    }
+
+    pub fn heartbeat(&mut self, claim: Claim, generation: i32, now: Instant) -> Outcome<()> {
+        self.hear(claim, generation, State::PreparingRebalance, now)
+    }
+
+    /// Members commit what they have done before they join again, but not until they have synced.
+    /// A client that is no member can commit only while there are none.
+    pub fn check_commit(&mut self, claim: Claim, generation: i32, now: Instant) -> Outcome<()> {
+        match generation < 0 && self.state == State::Empty {
+            true => Ok(()),
+            false => self.hear(claim, generation, State::CompletingRebalance, now),
+        }
+    }
+
+    fn hear(&mut self, claim: Claim, generation: i32, unless: State, now: Instant) -> Outcome<()> {
+        let member = self.roster.find(claim)?;
+        if generation != self.generation {
+            return Err(ResponseError::IllegalGeneration);
+        }
+        member.hear(now);
+        if self.state == unless { Err(ResponseError::RebalanceInProgress) } else { Ok(()) }
+    }
+
+    /// An operator can name a static member by its instance alone.
+    pub fn leave(&mut self, claim: Claim, now: Instant) -> Outcome<()> {
+        if self.roster.uninvite(claim.member) {
+            self.finish_joining(now);
+            return Ok(());
+        }
+        let leaver = match claim.instance.filter(|_| claim.member.is_empty()) {
+            Some(instance) => {
+                self.roster.of_instance(instance).ok_or(ResponseError::UnknownMemberId)?
+            }
+            None => &self.roster.find(claim)?.profile,
+        };
+        let id = leaver.id.clone();
+        self.roster.remove(&id);
+        self.rebalance(now);
+        Ok(())
+    }
+
+    /// Acts on every timeout that has passed, and says whether the members changed.
+    pub fn tick(&mut self, now: Instant) -> bool {
+        let places = self.roster.places();
+        self.roster.expire_invitations(now);
+        let is_sync_due = self.state != State::PreparingRebalance && now >= self.deadline;
+        match self.roster.remove_if(|it| !it.is_alive(now) || (is_sync_due && it.owes_sync)) {
+            true => self.rebalance(now),
+            false => self.finish_joining(now),
+        }
+        self.roster.places() != places
+    }
+
+    fn rebalance(&mut self, now: Instant) {
+        if self.state != State::PreparingRebalance {
+            for member in self.roster.iter_mut() {
+                answer(&mut member.syncing, Err(ResponseError::RebalanceInProgress));
+            }
+            self.gathering = (self.state == State::Empty).then(|| now + self.initial_delay);
+            self.deadline = now + self.roster.rebalance_timeout();
+            self.state = State::PreparingRebalance;
+        }
+        self.finish_joining(now);
+    }
+
+    /// Begins the next generation, if the wait for members is over.
+    fn finish_joining(&mut self, now: Instant) {
+        if self.state != State::PreparingRebalance {
+            return;
+        }
+        let is_ready = match self.gathering {
+            Some(until) => now >= until || self.roster.is_empty(),
+            None => self.roster.have_all_joined(),
+        };
+        if !is_ready && now < self.deadline {
+            return;
+        }
+        // A static member keeps its place until its session ends.
+        self.roster.remove_if(|it| it.joining.is_none() && it.profile.instance.is_none());
+        (self.gathering, self.deadline) = (None, now + self.roster.rebalance_timeout());
+        if !self.roster.is_empty() && !self.roster.elect() {
+            return;
+        }
+
+        self.generation = self.generation.checked_add(1).unwrap_or(1);
+        self.protocol = self.roster.vote().unwrap_or_default().to_owned();
+        self.state = if self.roster.is_empty() { State::Empty } else { State::CompletingRebalance };
+        self.is_unsaved = true;
+        let answers: Vec<Joined> = self.members().map(|it| self.joined(&it.id)).collect();
+        for (member, joined) in self.roster.iter_mut().zip(answers) {
+            member.owes_sync = true;
+            if member.joining.is_some() {
+                member.hear(now);
+            }
+            answer(&mut member.joining, Ok(joined));
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! What groups do with no request: time out members, follow the topics, and forget the idle.
+
+use std::{sync::Arc, time::Duration};
+
+use kafka_protocol::ResponseError;
+use parking_lot::Mutex;
+use stripelog_topics::Topics;
+use tokio::time::sleep;
+
+use super::{
+    clock::Now,
+    offsets::{Ledger, Offsets},
+    table::Table,
+};
+
+const TICK: Duration = Duration::from_millis(100);
+const BETWEEN_LOADS: Duration = Duration::from_secs(1);
+const BETWEEN_EXPIRIES: Duration = Duration::from_secs(60);
+/// How long a group with neither members nor offsets is still listed.
+const LINGER_S: u64 = 10 * 60;
+
+pub async fn run(topics: Topics, table: Arc<Mutex<Table>>, offsets: Offsets, retention: Duration) {
+    let time_out = async {
+        loop {
+            sleep(TICK).await;
+            table.lock().tick(Now::read());
+        }
+    };
+    let follow_topics = async {
+        let mut changed = topics.changed();
+        loop {
+            changed.await;
+            sleep(BETWEEN_LOADS).await;
+            changed = topics.changed();
+            if let Err(error) = offsets.load().await {
+                tracing::warn!(%error, "committed offsets could not be read");
+            }
+        }
+    };
+    let forget = async {
+        loop {
+            sleep(BETWEEN_EXPIRIES).await;
+            expire(&table, &offsets, retention, Now::read()).await;
+        }
+    };
+    tokio::join!(time_out, follow_topics, forget);
+}
+
+/// Deletes the groups that have been idle for too long. What fails is tried again the next time.
+pub async fn expire(table: &Mutex<Table>, offsets: &Offsets, retention: Duration, now: Now) {
+    let idle_s = |since_s: u64| now.unix_s.saturating_sub(since_s);
+    let has_expired = |ledger: &Ledger, id: &str| {
+        let committed_s = ledger.of(id).map(|(_, it)| it.committed.committed_s).max();
+        let active_s = table.lock().active_s(id, now).max(committed_s.unwrap_or(0));
+        idle_s(active_s) > retention.as_secs()
+    };
+    let expired: Vec<String> = offsets.look(|ledger| {
+        ledger.groups().filter(|id| has_expired(ledger, id)).map(str::to_owned).collect()
+    });
+    for id in expired {
+        let still_expired = |ledger: &Ledger| match has_expired(ledger, &id) {
+            true => Ok(ledger.places(&id)),
+            false => Err(ResponseError::NonEmptyGroup),
+        };
+        if offsets.delete(&id, still_expired).await.is_ok() {
+            tracing::info!(group = ?id, "the offsets of an idle group have expired");
+        }
+    }
+
+    let removals: Vec<_> = offsets.look(|ledger| {
+        let mut table = table.lock();
+        let ids = table.iter().map(|(id, _)| id);
+        let ids = ids.filter(|id| idle_s(table.active_s(id, now)) > LINGER_S && !ledger.has(id));
+        let ids: Vec<String> = ids.map(str::to_owned).collect();
+        ids.iter().filter_map(|id| table.remove(id)).collect()
+    });
+    futures_util::future::join_all(removals).await;
+}
