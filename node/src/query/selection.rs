@@ -1,13 +1,14 @@
 //! Turns a range of a log into lines, in a way that another opening of the store can continue.
 
 use std::{
-    ops::{Bound, Range},
+    ops::Bound,
     time::{Duration, Instant},
 };
 
 use anyhow::{Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
 use stripelog_engine::{Entry, Error, Log, Offset, TimeRange, Timestamp};
+use stripelog_records::Unreadable;
 
 use super::{Part, Sink};
 use crate::units;
@@ -43,13 +44,35 @@ impl Cursor {
         Self { next: from, count, ..Self::default() }
     }
 
-    /// Moves past the wanted records of `entry`, and gives their offsets.
-    fn take(&mut self, entry: &Entry, start: u64) -> Range<u64> {
+    /// Moves past the wanted records of `entry`, and gives them as lines in two parts.
+    fn take<'a>(
+        &mut self,
+        entry: &'a Entry,
+        start: u64,
+        times: TimeRange,
+        scratch: &'a mut Vec<u8>,
+    ) -> Result<[&'a [u8]; 2], Unreadable> {
         let start = start.max(entry.offset.0);
-        let end = entry.end().0.min(start.saturating_add(self.count.unwrap_or(u64::MAX)));
-        self.count = self.count.map(|count| count - (end - start));
+        let (mut end, mut left) = (entry.end().0, self.count.unwrap_or(u64::MAX));
+        let lines = if times.min <= entry.times.min && entry.times.max <= times.max {
+            end = end.min(start.saturating_add(left));
+            left -= end - start;
+            stripelog_records::as_lines(entry, start..end, scratch)?
+        } else {
+            scratch.clear();
+            stripelog_records::for_each(entry, start..end, |record| {
+                if left > 0 && times.overlaps(TimeRange::at(record.time)) {
+                    scratch.extend_from_slice(record.value.unwrap_or_default());
+                    scratch.push(b'\n');
+                    left -= 1;
+                    end = if left == 0 { record.offset + 1 } else { end };
+                }
+            })?;
+            [scratch, &b""[..]]
+        };
+        self.count = self.count.map(|_| left);
         (self.next, self.last_arrival) = (Some(end), Some(entry.arrived.0));
-        start..end
+        Ok(lines)
     }
 }
 
@@ -74,7 +97,7 @@ impl Selection {
         };
         let mut reader = read_from(start);
 
-        let mut gathered = Vec::new();
+        let (mut gathered, mut scratch) = (Vec::new(), Vec::new());
         while self.cursor.count != Some(0) {
             let mut fetched = match reader.next().await {
                 Ok(None) => break,
@@ -92,9 +115,9 @@ impl Selection {
             };
             while let Some(entry) = fetched {
                 let mut cursor = self.cursor;
-                let offsets = cursor.take(&entry, reader.start().unwrap_or_default().0);
+                let start = reader.start().unwrap_or_default().0;
                 let [lines, ending] =
-                    stripelog_records::as_lines(&entry, offsets).or_else(|error| {
+                    cursor.take(&entry, start, times, &mut scratch).or_else(|error| {
                         let error = anyhow!("{error}, or go on with --from {}", entry.end());
                         sink(Part::Records(self.cursor), &[&gathered]).and(Err(error))
                     })?;

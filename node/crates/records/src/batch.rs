@@ -2,7 +2,13 @@
 
 use stripelog_engine::{Bytes, NewEntry};
 
-use crate::tag::{LINES, OPAQUE};
+use crate::{
+    frame,
+    tag::{LINES, OPAQUE, ZSTD_LINES},
+};
+
+/// Compressed lines are cut at the first line end past this, since to fetch one is to inflate all.
+const COMPRESSED_LINES_BYTES: usize = 64 << 10;
 
 /// An entry, and how many records it holds.
 pub struct Batch {
@@ -23,6 +29,24 @@ impl Batch {
             records,
             entry: NewEntry::new(lines).records(records).tag(LINES),
         }
+    }
+
+    /// As [`Batch::of_lines`], in small entries that are compressed wherever that saves space.
+    pub fn of_lines_compressed(mut lines: Bytes) -> Vec<Self> {
+        let mut batches = Vec::new();
+        while !lines.is_empty() {
+            let beyond = lines.get(COMPRESSED_LINES_BYTES..).unwrap_or_default();
+            let end = memchr::memchr(b'\n', beyond).map(|at| COMPRESSED_LINES_BYTES + at + 1);
+            let piece = lines.split_to(end.unwrap_or(lines.len()));
+            let frame = frame::compress(&piece);
+            let mut batch = Self::of_lines(piece);
+            if let Some(frame) = frame {
+                let data = Bytes::copy_from_slice(&frame);
+                batch.entry = NewEntry::new(data).records(batch.records).tag(ZSTD_LINES);
+            }
+            batches.push(batch);
+        }
+        batches
     }
 
     /// One line without its line feed, so that it can be as long as an entry.

@@ -2,22 +2,13 @@
 
 use std::ops::Range;
 
-use stripelog_engine::{Entry, Timestamp};
+use stripelog_engine::Entry;
 
-use crate::tag::{LINES, OPAQUE};
-
-/// One record, whichever way it came in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Record<'a> {
-    /// Its place in the log.
-    pub offset: u64,
-    /// Its own time, or else when it arrived.
-    pub time: Timestamp,
-    /// What pinned it to its partition.
-    pub key: Option<&'a [u8]>,
-    /// Its text, bytes or JSON. Only a Kafka record can have none.
-    pub value: Option<&'a [u8]>,
-}
+use crate::{
+    Content, Parsed, Record, compact, frame,
+    json::{self, Token},
+    tag::{COMPACT, LINES, OPAQUE, ZSTD_LINES},
+};
 
 /// An entry that a program wrote in a format of its own, or that is not what its tag says.
 #[derive(Debug, thiserror::Error)]
@@ -38,45 +29,134 @@ impl Unreadable {
     }
 }
 
-/// Visits the records of `entry` at `offsets`, which lie within it.
+/// Visits the records of `entry` at `offsets`, which lie within it. Structured ones come as JSON.
 pub fn for_each(
     entry: &Entry,
     offsets: Range<u64>,
-    mut visit: impl FnMut(Record<'_>),
+    visit: impl FnMut(Record<'_>),
 ) -> Result<(), Unreadable> {
-    let [lines, _] = as_lines(entry, offsets.clone())?;
-    let mut visit = |offset, value| {
-        visit(Record { offset, time: entry.times.min, key: None, value: Some(value) })
-    };
-    if entry.tag == OPAQUE {
-        offsets.for_each(|offset| visit(offset, lines));
-        return Ok(());
-    }
-    let mut start = 0;
-    for (offset, end) in offsets.zip(memchr::memchr_iter(b'\n', lines)) {
-        visit(offset, &lines[start..end]);
-        start = end + 1;
-    }
-    Ok(())
+    for_each_wanted(entry, offsets, |_| true, visit)
 }
 
-/// The records of `entry` at `offsets`, which lie within it, as lines: print both parts.
-pub fn as_lines(entry: &Entry, offsets: Range<u64>) -> Result<[&[u8]; 2], Unreadable> {
+/// As [`for_each`], for `offsets` in ascending order.
+pub fn for_each_at(
+    entry: &Entry,
+    offsets: &[u64],
+    visit: impl FnMut(Record<'_>),
+) -> Result<(), Unreadable> {
+    let (Some(first), Some(last)) = (offsets.first(), offsets.last()) else { return Ok(()) };
+    for_each_wanted(entry, *first..last + 1, |it| offsets.binary_search(&it).is_ok(), visit)
+}
+
+/// As [`for_each`], with fields for each record that is structured or is the text of a JSON object.
+pub fn for_each_parsed(
+    entry: &Entry,
+    offsets: Range<u64>,
+    mut visit: impl FnMut(Parsed<'_>),
+) -> Result<(), Unreadable> {
+    let mut spare = Vec::new();
+    walk(entry, offsets, |Record { offset, time, key, value }, stored| {
+        let (text, mut scanned) = (value.unwrap_or_default(), emptied(std::mem::take(&mut spare)));
+        let content = match stored {
+            Some(tokens) => Content::Fields(tokens),
+            None if json::scan_object(text, &mut scanned).is_ok() => Content::Fields(&scanned),
+            None => Content::Text(text),
+        };
+        visit(Parsed { offset, time, key, content });
+        spare = emptied(scanned);
+    })
+}
+
+/// The same memory, for tokens that borrow from elsewhere.
+fn emptied<'new>(tokens: Vec<Token<'_>>) -> Vec<Token<'new>> {
+    tokens.into_iter().filter_map(|_| None).collect()
+}
+
+/// The records of `entry` at `offsets`, which lie within it, as lines: print both parts. They lie in
+/// `scratch` unless the entry holds them as they are.
+pub fn as_lines<'a>(
+    entry: &'a Entry,
+    offsets: Range<u64>,
+    scratch: &'a mut Vec<u8>,
+) -> Result<[&'a [u8]; 2], Unreadable> {
     match entry.tag {
-        OPAQUE if entry.records == 1 => return Ok([&entry.data, b"\n"]),
-        LINES => {
-            let start_of = |offset: u64| match (offset - entry.offset.0).checked_sub(1) {
-                None => Some(0),
-                Some(_) if offset == entry.end().0 => Some(entry.data.len()),
-                Some(before) => {
-                    Some(memchr::memchr_iter(b'\n', &entry.data).nth(before as usize)? + 1)
-                }
-            };
-            if let (Some(start), Some(end)) = (start_of(offsets.start), start_of(offsets.end)) {
-                return Ok([&entry.data[start..end], b""]);
-            }
+        OPAQUE if entry.records == 1 => Ok([&entry.data, b"\n"]),
+        LINES | ZSTD_LINES => {
+            Ok([stored_lines(entry, offsets, scratch).ok_or_else(|| Unreadable::of(entry))?, b""])
         }
-        _ => {}
+        _ => {
+            scratch.clear();
+            walk(entry, offsets, |record, tokens| {
+                scratch.extend_from_slice(record.value.unwrap_or_default());
+                json::write(tokens.unwrap_or_default(), scratch);
+                scratch.push(b'\n');
+            })?;
+            Ok([scratch, b""])
+        }
     }
-    Err(Unreadable::of(entry))
+}
+
+fn for_each_wanted(
+    entry: &Entry,
+    offsets: Range<u64>,
+    is_wanted: impl Fn(u64) -> bool,
+    mut visit: impl FnMut(Record<'_>),
+) -> Result<(), Unreadable> {
+    let mut text = Vec::new();
+    walk(entry, offsets, |record, tokens| match tokens {
+        _ if !is_wanted(record.offset) => {}
+        None => visit(record),
+        Some(tokens) => {
+            text.clear();
+            json::write(tokens, &mut text);
+            visit(Record { value: Some(&text), ..record });
+        }
+    })
+}
+
+/// Visits records as they are stored: a structured one has tokens in place of a value.
+fn walk(
+    entry: &Entry,
+    offsets: Range<u64>,
+    mut visit: impl FnMut(Record<'_>, Option<&[Token<'_>]>),
+) -> Result<(), Unreadable> {
+    let bare = Record { offset: entry.offset.0, time: entry.times.min, key: None, value: None };
+    let walked = match entry.tag {
+        OPAQUE => (entry.records == 1).then(|| {
+            offsets.for_each(|_| visit(Record { value: Some(&entry.data), ..bare }, None));
+        }),
+        LINES | ZSTD_LINES => stored_lines(entry, offsets.clone(), &mut Vec::new()).map(|lines| {
+            let mut start = 0;
+            for (offset, end) in offsets.zip(memchr::memchr_iter(b'\n', lines)) {
+                visit(Record { offset, value: Some(&lines[start..end]), ..bare }, None);
+                start = end + 1;
+            }
+        }),
+        COMPACT => compact::for_each(entry, offsets, |Parsed { offset, time, key, content }| {
+            let record = Record { offset, time, key, value: None };
+            match content {
+                Content::Text(text) => visit(Record { value: Some(text), ..record }, None),
+                Content::Fields(tokens) => visit(record, Some(tokens)),
+            }
+        }),
+        _ => None,
+    };
+    walked.ok_or_else(|| Unreadable::of(entry))
+}
+
+fn stored_lines<'a>(
+    entry: &'a Entry,
+    offsets: Range<u64>,
+    scratch: &'a mut Vec<u8>,
+) -> Option<&'a [u8]> {
+    let lines = match entry.tag {
+        ZSTD_LINES => frame::expand(&entry.data, scratch).map(|()| &scratch[..])?,
+        _ => &entry.data,
+    };
+    let start_of = |offset: u64| match offset.checked_sub(entry.offset.0)?.checked_sub(1) {
+        None => Some(0),
+        Some(_) if offset == entry.end().0 => Some(lines.len()),
+        Some(before) => Some(memchr::memchr_iter(b'\n', lines).nth(before as usize)? + 1),
+    };
+    lines.get(start_of(offsets.start)?..start_of(offsets.end)?)
 }
