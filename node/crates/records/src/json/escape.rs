@@ -1,11 +1,6 @@
-//! Between text and its spelling in JSON.
+//! From JSON's spelling of a string to its text.
 
 use std::borrow::Cow;
-
-/// Appends `text` as a JSON string.
-pub fn quote(text: &str, out: &mut Vec<u8>) {
-    serde_json::to_writer(out, text).expect("a vector takes any write");
-}
 
 /// The text that a name or string stands for. Half of a surrogate pair becomes U+FFFD.
 pub fn unescape(spelled: &[u8]) -> Cow<'_, str> {

@@ -12,7 +12,7 @@ mod flatten;
 mod scan;
 mod write;
 
-pub use escape::{quote, unescape};
+pub use escape::unescape;
 pub use flatten::{Field, Flattener};
 pub use scan::{Error, MAX_DEPTH, MAX_TOKENS, Problem, Scanner, scan_object};
 pub use token::{Token, Value};
