@@ -70,6 +70,7 @@
 // Each module uses only those above it.
 mod error;
 mod format;
+mod latency;
 pub mod limits;
 mod mark;
 mod options;
@@ -116,6 +117,7 @@ pub use folder::{
     DiskPlace, Enlisted, Folder, FolderError, FoundDisk, Init, NewDisk, Plan, PlannedDisk, Search,
 };
 pub use format::{Entry, NewEntry, Offset, Retention, TimeRange, Timestamp};
+pub use latency::Latencies;
 pub use layout::Layout;
 pub use members::DiskChange;
 pub use options::Options;

@@ -7,7 +7,7 @@ use smallvec::smallvec;
 
 use super::{Blob, BlobInfo, BlobWriter, Commit, Link, Log, LogInfo, Pending};
 use crate::{
-    Error, Result, Status,
+    Error, Latencies, Result, Status,
     catalog::Keys,
     commit::Change,
     format::{LogId, Role},
@@ -169,6 +169,11 @@ impl Store {
     /// Reports on disks, space and write amplification.
     pub async fn status(&self) -> Result<Status> {
         self.link.look(|parts| Ok(parts.status())).await
+    }
+
+    /// How long the appends since it was opened took, from being submitted to being durable.
+    pub fn append_latencies(&self) -> Latencies {
+        self.link.inbox.latencies()
     }
 
     /// Finishes the commits submitted so far, flushes, and unlocks the disks. Other handles, and

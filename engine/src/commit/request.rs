@@ -3,6 +3,7 @@
 use std::{
     hash::{BuildHasher, Hash},
     sync::Arc,
+    time::Instant,
 };
 
 use bytes::Bytes;
@@ -14,7 +15,7 @@ use super::lane::{Fence, Lane, Ticket};
 use crate::{
     Error, Result,
     catalog::KEY_BYTES,
-    format::{KeyChange, LogId, NewEntry, Offset, Piece, RetentionRecord},
+    format::{KeyChange, LogId, NewEntry, Offset, Piece, RetentionRecord, Role},
     limits::{
         MAX_COMMIT_BYTES, MAX_COMMIT_CHANGES, MAX_ENTRY_BYTES, MAX_KEY_BYTES, MAX_NAME_BYTES,
         MAX_SKIP_OFFSET, MAX_VALUE_BYTES,
@@ -184,6 +185,8 @@ pub(crate) struct Caller {
     pub reply: oneshot::Sender<Answer>,
     /// The memory that the request took while it waited.
     pub weight: usize,
+    /// When it was submitted, if it appends to a log. The time is only reported, and decides nothing.
+    pub appended_at: Option<Instant>,
 }
 
 pub(crate) struct Request {
@@ -193,16 +196,23 @@ pub(crate) struct Request {
 
 impl Request {
     pub fn new(mut changes: Changes) -> (Self, oneshot::Receiver<Answer>) {
-        let mut weight = size_of::<Self>();
+        let (mut weight, mut appends) = (size_of::<Self>(), false);
         for change in &mut changes {
             weight += size_of::<Change>() + change.metadata_bytes();
             if let Change::Append { ticket, entry, .. } = change {
                 ticket.renew();
+                appends |= ticket.lane.role == Role::Log;
                 weight += entry.data.len();
             }
         }
         let (reply, answer) = oneshot::channel();
-        (Self { changes, caller: Caller { reply, weight } }, answer)
+        (
+            Self {
+                changes,
+                caller: Caller { reply, weight, appended_at: appends.then(Instant::now) },
+            },
+            answer,
+        )
     }
 
     pub fn entries(&self) -> impl Iterator<Item = &NewEntry> {

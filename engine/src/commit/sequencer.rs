@@ -5,6 +5,7 @@ use std::{
     collections::VecDeque,
     rc::Rc,
     task::{Context, Poll},
+    time::Instant,
 };
 
 use smallvec::SmallVec;
@@ -18,7 +19,7 @@ use super::{
     request::{Answer, Caller, Change, Changes, Failure, Outputs, Request, tickets},
 };
 use crate::{
-    Error, Options, Result,
+    Error, Latencies, Options, Result,
     band::Bands,
     catalog::{Catalog, Load},
     format::{Offset, Op, Piece, Placed, Timestamp, slice_extents},
@@ -48,11 +49,18 @@ pub(crate) struct Answered {
     pub weight: usize,
     /// The part of `weight` whose callers had dropped their futures.
     pub abandoned_weight: usize,
+    /// Of the appends that succeeded.
+    pub latencies: Latencies,
+    /// The clock is read once for all that are answered together.
+    now: Option<Instant>,
 }
 
 impl Answered {
     pub(super) fn answer(&mut self, caller: Caller, answer: Answer) {
         self.weight += caller.weight;
+        if let (Some(began), Ok(_)) = (caller.appended_at, &answer) {
+            self.latencies.note(self.now.get_or_insert_with(Instant::now).duration_since(began));
+        }
         if caller.reply.send(answer).is_err() {
             self.abandoned_weight += caller.weight;
         }

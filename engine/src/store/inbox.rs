@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 
 use super::Parts;
 use crate::{
-    Result,
+    Latencies, Result,
     commit::{Answered, Request},
     format::LogId,
 };
@@ -36,6 +36,7 @@ struct State {
     weight: usize,
     /// Of those whose futures were dropped. The engine may subtract before the future adds.
     abandoned_weight: isize,
+    latencies: Latencies,
     closers: Vec<oneshot::Sender<Result<()>>>,
     ending: Option<Result<()>>,
 }
@@ -155,10 +156,15 @@ impl Inbox {
         if answered.weight > 0 {
             let mut state = self.state.lock();
             state.weight -= answered.weight;
+            state.latencies.add(&answered.latencies);
             state.abandoned_weight -= answered.abandoned_weight as isize;
             drop(state);
             self.room.notify(usize::MAX);
         }
+    }
+
+    pub fn latencies(&self) -> Latencies {
+        self.state.lock().latencies
     }
 
     /// Says how the engine ended, and drops the mail that it never saw.
