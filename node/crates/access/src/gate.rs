@@ -222,6 +222,18 @@ impl Gate {
         pause
     }
 
+    /// For a protocol that refuses rather than delays: counts a request, unless the client must still
+    /// pause for those before it.
+    pub fn admit(&self, principal: &Principal, right: Right, topic: &str) -> Result<(), Duration> {
+        let pause = self.charge_bytes(Some(principal), right, topic, 0);
+        if !pause.is_zero() {
+            self.0.throttled.inc();
+            return Err(pause);
+        }
+        self.meter(Some(principal), right, [(topic, 0)], 1);
+        Ok(())
+    }
+
     /// As [`Gate::charge`], for more bytes of a request that has been counted. With 0 bytes, it only
     /// tells what is left of the pause.
     pub fn charge_bytes(

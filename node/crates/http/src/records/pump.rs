@@ -1,0 +1,159 @@
+//! Moves a selection of records from the logs to a client.
+//!
+//! It works in short turns, and holds memory only during one. So readers share the budget fairly, and
+//! one that waits for new records, or for its quota, holds none.
+
+use std::{io::Write, iter, ops::Bound, sync::Arc, time::Duration};
+
+use futures_util::{StreamExt, stream::FuturesUnordered};
+use stripelog_access::Right;
+use stripelog_engine::{Entry, Error, Offset};
+use tokio::{task::spawn_blocking, time::sleep};
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    outlet::Outlet,
+    selection::{Place, Selection},
+};
+use crate::{caller::Caller, parts::Parts, refusal::Refusal};
+
+/// For the first entries of a turn, an inflated one, and the chunks on their way out.
+const BASE_BYTES: usize = 4 << 20;
+/// A turn ends once it has read this much.
+const TURN_BYTES: usize = 32 << 20;
+
+pub(super) struct Pump {
+    pub node: Arc<Parts>,
+    pub caller: Arc<Caller>,
+    pub selection: Selection,
+}
+
+/// What came of writing some entries.
+struct Progress {
+    next: Offset,
+    wanted: u64,
+    pause: Duration,
+}
+
+impl Pump {
+    pub async fn run(mut self, outlet: Outlet, stop: CancellationToken) {
+        let (caller, topic) = (self.caller.clone(), self.selection.topic.clone());
+        let outcome = tokio::select! {
+            outcome = self.send_all(&outlet, &stop) => outcome,
+            () = caller.principal.loses(Right::Read, &topic) => Err(caller.lacks(Right::Read, &topic)),
+            () = outlet.abandoned() => Ok(()),
+        };
+        if let Err(refusal) = outcome {
+            outlet.fail(refusal).await;
+        }
+    }
+
+    async fn send_all(&mut self, outlet: &Outlet, stop: &CancellationToken) -> Result<(), Refusal> {
+        loop {
+            let topics_changed = self.node.topics.changed();
+            self.selection.widen(&self.node)?;
+            let ends = self
+                .selection
+                .places
+                .values()
+                .map(|it| Ok((it.clone(), it.partition.watch.offsets()?.end)));
+            for (mut place, end) in ends.collect::<Result<Vec<_>, Error>>()? {
+                while self.selection.wanted > 0 && place.next.is_none_or(|next| next < end) {
+                    let pause = self.take_turn(&mut place, end, outlet).await?;
+                    if !pause.is_zero() {
+                        sleep(pause).await;
+                    }
+                }
+                self.selection.places.insert(place.partition.number, place);
+            }
+            if !self.selection.follows || self.selection.wanted == 0 {
+                return Ok(());
+            }
+            let places = self.selection.places.values();
+            let mut news: FuturesUnordered<_> =
+                places.map(|it| it.partition.watch.past(it.next.unwrap_or_default())).collect();
+            tokio::select! {
+                biased;
+                () = stop.cancelled() => return Err(Refusal::unavailable("the node is stopping")),
+                () = topics_changed => {}
+                _ = news.next() => {}
+            }
+        }
+    }
+
+    /// Moves `place` towards `end`. Gives how long to pause for the quotas.
+    async fn take_turn(
+        &mut self,
+        place: &mut Place,
+        end: Offset,
+        outlet: &Outlet,
+    ) -> Result<Duration, Refusal> {
+        let mut permit = self.node.gate.reserve(BASE_BYTES).await;
+        // A read that stops at the log's end would not learn that what followed is lost.
+        let from = place.next.map_or(Bound::Unbounded, Bound::Included);
+        let mut reader =
+            place.partition.log.read((from, Bound::Unbounded)).times(self.selection.times);
+        let mut read_bytes = 0;
+        while read_bytes < TURN_BYTES && self.selection.wanted > 0 {
+            let first = match reader.next().await {
+                Ok(Some(entry)) if entry.offset < end => entry,
+                Ok(_) => {
+                    place.next = place.next.max(reader.start()).max(Some(end));
+                    break;
+                }
+                Err(Error::Skipped { offsets, .. }) => {
+                    place.next = Some(offsets.end);
+                    break;
+                }
+                Err(error) => return Err(error.into()),
+            };
+            let fetched = iter::once(first).chain(iter::from_fn(|| reader.next_fetched()));
+            let entries: Vec<Entry> = fetched.collect();
+            let bytes: usize = entries.iter().map(|it| size_of::<Entry>() + it.data.len()).sum();
+            read_bytes += bytes;
+            // As much again is being read ahead.
+            permit.grow((BASE_BYTES / 2 + 2 * bytes).saturating_sub(permit.bytes())).await;
+            let start = place.next.or(reader.start()).unwrap_or_default();
+            let write = self.writing(place.partition.number, entries, start, outlet.clone());
+            let progress;
+            (progress, permit) = spawn_blocking(move || (write(), permit)).await?;
+            let Progress { next, wanted, pause } = progress?;
+            (place.next, self.selection.wanted) = (Some(next), wanted);
+            if !pause.is_zero() {
+                return Ok(pause);
+            }
+        }
+        Ok(Duration::ZERO)
+    }
+
+    /// Work for a blocking thread, which stops early at a quota.
+    fn writing(
+        &self,
+        partition: u32,
+        entries: Vec<Entry>,
+        start: Offset,
+        outlet: Outlet,
+    ) -> impl FnOnce() -> Result<Progress, Refusal> + use<> {
+        let (caller, topic) = (self.caller.clone(), self.selection.topic.clone());
+        let (times, wanted) = (self.selection.times, self.selection.wanted);
+        move || {
+            let (mut writer, mut progress) =
+                (outlet.writer(), Progress { next: start, wanted, pause: Duration::ZERO });
+            let mut outcome = Ok(());
+            for entry in &entries {
+                let (before, offsets) =
+                    (writer.written_bytes(), start.max(entry.offset).0..entry.end().0);
+                outcome =
+                    writer.write_entry(partition, entry, offsets, times, &mut progress.wanted);
+                progress.next = entry.end();
+                progress.pause =
+                    caller.charge(Right::Read, &topic, writer.written_bytes() - before);
+                if outcome.is_err() || progress.wanted == 0 || !progress.pause.is_zero() {
+                    break;
+                }
+            }
+            writer.flush().map_err(Refusal::unavailable)?;
+            outcome.map(|()| progress)
+        }
+    }
+}
