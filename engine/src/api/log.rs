@@ -12,7 +12,7 @@ use super::{Link, Pending, Reader, Watch};
 use crate::{
     Error, Result, catalog,
     commit::{Change, Lane, Ticket},
-    format::{LogId, NewEntry, Offset, Retention, Role, TimeRange, Timestamp},
+    format::{Entry, LogId, NewEntry, Offset, Retention, Role, TimeRange, Timestamp},
 };
 
 /// A log's name and extent.
@@ -79,6 +79,11 @@ impl Log {
         &self.lane.name
     }
 
+    /// A number that no other log of its store has had or will have, whatever its name.
+    pub fn number(&self) -> u64 {
+        self.lane.id.0
+    }
+
     /// Appends an entry, and gives the offset of its first record once it is durable.
     ///
     /// The entry takes its place in the order now, so many can be in flight. If one fails, those
@@ -116,6 +121,13 @@ impl Log {
         let (start, end) = super::half_open(offsets, |offset| offset.0);
         let (start, end) = (start.map(Offset), Offset(end.unwrap_or(u64::MAX)));
         Reader::new(self.link.clone(), self.lane.clone(), start, end)
+    }
+
+    /// The first of the entries that hold `offsets`: about `bytes` of them and at most a few MiB, but
+    /// at least one if there is any. Unlike a [`Reader`] it fetches nothing ahead, which suits a
+    /// caller that shares its memory among many logs.
+    pub async fn read_once(&self, offsets: Range<Offset>, bytes: usize) -> Result<Vec<Entry>> {
+        self.read(offsets).once(bytes).await
     }
 
     /// The first offset, from the log's start on, of an entry with an event time at or after

@@ -136,6 +136,11 @@ impl Reader {
         self.entries.next()
     }
 
+    pub(super) async fn once(mut self, bytes: usize) -> Result<Vec<Entry>> {
+        self.ahead_bytes = bytes;
+        Ok(self.request().await?.batch.entries)
+    }
+
     fn accept(&mut self, Fetched { start, batch, is_tail_lost }: Fetched) {
         self.start.get_or_insert(start);
         if !self.follows && !is_tail_lost {

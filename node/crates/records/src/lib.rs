@@ -14,12 +14,16 @@ mod batch;
 mod record;
 
 pub mod compact;
+pub mod kafka;
 
 mod read;
+
+mod kafka_server;
 
 pub use batch::Batch;
 pub use frame::ZSTD_LEVEL;
 pub use inflate::{InflateError, gunzip, inflate, unzstd};
 pub use json::{Field, Flattener};
+pub use kafka_server::{Served, Server};
 pub use read::{Unreadable, as_lines, for_each, for_each_at, for_each_parsed};
 pub use record::{Content, Parsed, Record};

@@ -7,7 +7,8 @@ use stripelog_engine::Entry;
 use crate::{
     Content, Parsed, Record, compact, frame,
     json::{self, Token},
-    tag::{COMPACT, LINES, OPAQUE, ZSTD_LINES},
+    kafka,
+    tag::{COMPACT, KAFKA, LINES, OPAQUE, ZSTD_LINES},
 };
 
 /// An entry that a program wrote in a format of its own, or that is not what its tag says.
@@ -24,7 +25,7 @@ pub struct Unreadable {
 }
 
 impl Unreadable {
-    fn of(entry: &Entry) -> Self {
+    pub(crate) fn of(entry: &Entry) -> Self {
         Self { offsets: entry.offset.0..entry.end().0, tag: entry.tag }
     }
 }
@@ -132,6 +133,7 @@ fn walk(
                 start = end + 1;
             }
         }),
+        KAFKA => kafka::for_each(entry, offsets, |record| visit(record, None)).ok(),
         COMPACT => compact::for_each(entry, offsets, |Parsed { offset, time, key, content }| {
             let record = Record { offset, time, key, value: None };
             match content {

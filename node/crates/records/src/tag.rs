@@ -4,6 +4,8 @@
 pub const OPAQUE: u8 = 0;
 /// Each record is followed by a line feed, and has none within it.
 pub const LINES: u8 = 1;
+/// One of Kafka's record batches, as it came: see [`kafka`](crate::kafka).
+pub const KAFKA: u8 = 2;
 /// Records with times, keys and fields: see [`compact`](crate::compact).
 pub const COMPACT: u8 = 3;
 /// One zstd frame of what [`LINES`] would hold.
