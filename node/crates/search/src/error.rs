@@ -1,6 +1,6 @@
 //! Why a search fails.
 
-use std::{ops::Range, time::Duration};
+use std::{io, ops::Range, time::Duration};
 
 /// Why a search has no answer.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -26,6 +26,11 @@ pub enum SearchError {
     /// The store cannot give the records.
     #[error(transparent)]
     Store(#[from] stripelog_engine::Error),
+}
+
+/// The engine's error behind one that has passed through tantivy, which speaks [`io::Error`].
+pub(crate) fn engine_error(error: &io::Error) -> Option<&stripelog_engine::Error> {
+    error.get_ref()?.downcast_ref()
 }
 
 /// What is wrong with a query, and where. It prints as three lines, the last of which points at the

@@ -14,7 +14,7 @@ pub struct Request {
     pub query: String,
     /// Only records of this time or later.
     pub since: Option<i64>,
-    /// Only records before this time.
+    /// Only records of this time or earlier.
     pub until: Option<i64>,
     /// How many hits to give. Default 100.
     pub count: usize,
@@ -22,7 +22,7 @@ pub struct Request {
     pub page: Option<Cursor>,
     /// Whether to count all matches. Default true. Without it a search stops at the newest hits.
     pub total: bool,
-    /// Asks for a histogram of at most this many buckets.
+    /// Asks for a histogram of at most this many buckets, or of four.
     pub histogram: Option<usize>,
 }
 

@@ -1,0 +1,8 @@
+//! The query language.
+
+mod parse;
+mod scan;
+mod tree;
+
+pub use parse::parse;
+pub use tree::{Query, Scope};

@@ -1,0 +1,152 @@
+//! Splits text into words, in records and in queries alike.
+
+use crate::limits::MAX_QUERY_BYTES;
+
+/// No query holds a word this long, even in lower case, so none can tell that longer ones are cut.
+const MAX_TAIL_BYTES: usize = 2 * MAX_QUERY_BYTES;
+const HEAD_BYTES: usize = size_of::<u128>();
+const LOW_BITS: u128 = u128::from_ne_bytes([0x7F; HEAD_BYTES]);
+
+const FOLDED_ASCII: [u8; 256] = {
+    let (mut table, mut byte) = ([0; 256], 0u8);
+    while byte.is_ascii() {
+        if byte.is_ascii_alphanumeric() {
+            table[byte as usize] = byte.to_ascii_lowercase();
+        }
+        byte += 1;
+    }
+    table
+};
+
+/// A word in lower case. None of its bytes is below `b'0'`.
+#[derive(Clone, Copy)]
+pub struct Word<'a> {
+    /// Its first bytes, the first one lowest, then zeros. Most words fit, and compare in one step.
+    pub head: u128,
+    pub tail: &'a [u8],
+}
+
+impl Word<'_> {
+    pub fn write(self, out: &mut Vec<u8>) {
+        let end = out.len() + HEAD_BYTES - self.head.leading_zeros() as usize / 8;
+        out.extend_from_slice(&self.head.to_le_bytes());
+        out.truncate(end);
+        out.extend_from_slice(self.tail);
+    }
+}
+
+/// Scripts that are written without spaces, and emoji: each character is a word, and a phrase finds any
+/// run of them.
+fn stands_alone(c: char) -> bool {
+    let is_unspaced = matches!(c,
+        '\u{0E00}'..='\u{0EFF}' // Thai, Lao
+        | '\u{1000}'..='\u{109F}' // Myanmar
+        | '\u{1780}'..='\u{17FF}' // Khmer
+        | '\u{2E80}'..='\u{9FFF}' // Chinese, Japanese
+        | '\u{AC00}'..='\u{D7AF}' // Korean, which joins particles to words
+        | '\u{F900}'..='\u{FAFF}'
+        | '\u{FF66}'..='\u{FF9F}'
+        | '\u{20000}'..='\u{3FFFF}');
+    is_unspaced && c.is_alphanumeric()
+        || matches!(c, '\u{2600}'..='\u{27BF}' | '\u{1F300}'..='\u{1FAFF}')
+}
+
+/// Keeps its buffer from one text to the next.
+#[derive(Default)]
+pub struct Splitter {
+    /// The words, with zeros in between.
+    folded: Vec<u8>,
+}
+
+impl Splitter {
+    fn fold_unicode(&mut self, text: &[u8]) {
+        let push = |folded: &mut Vec<u8>, c: char| {
+            folded.extend_from_slice(c.encode_utf8(&mut [0; 4]).as_bytes());
+        };
+        for chunk in text.utf8_chunks() {
+            for c in chunk.valid().chars() {
+                if c.is_ascii() {
+                    self.folded.push(FOLDED_ASCII[c as usize]);
+                } else if stands_alone(c) {
+                    ['\0', c, '\0'].into_iter().for_each(|c| push(&mut self.folded, c));
+                } else if c.is_alphanumeric() {
+                    // A capital sigma has two lower cases, by its place in the word.
+                    let lower = c.to_lowercase().map(|c| if c == 'ς' { 'σ' } else { c });
+                    lower.for_each(|c| push(&mut self.folded, c));
+                } else {
+                    self.folded.push(0);
+                }
+            }
+            self.folded.push(0);
+        }
+    }
+
+    #[inline]
+    pub fn split(&mut self, text: &[u8], mut visit: impl FnMut(Word<'_>)) {
+        self.folded.clear();
+        match text.is_ascii() {
+            true => self.folded.extend(text.iter().map(|&byte| FOLDED_ASCII[byte as usize])),
+            false => self.fold_unicode(text),
+        }
+        self.folded.extend_from_slice(&[0; HEAD_BYTES - 1]);
+        let mut rest = &self.folded[..];
+        while let Some((head, after)) = rest.split_first_chunk() {
+            let head = u128::from_le_bytes(*head);
+            // The top bit of each byte that is not zero.
+            let filled = (((head & LOW_BITS) + LOW_BITS) | head) & !LOW_BITS;
+            let len = (!filled & !LOW_BITS).trailing_zeros() as usize / 8;
+            if len == 0 {
+                rest = &rest[filled.trailing_zeros() as usize / 8..];
+            } else if len < HEAD_BYTES {
+                visit(Word { head: head & ((1 << (8 * len)) - 1), tail: &[] });
+                rest = &rest[len + 1..];
+            } else {
+                let len = after.iter().take_while(|&&byte| byte != 0).count();
+                visit(Word { head, tail: &after[..len.min(MAX_TAIL_BYTES)] });
+                rest = &after[len..];
+            }
+        }
+    }
+}
+
+pub fn words_of(text: &str) -> Vec<Vec<u8>> {
+    let mut words = Vec::new();
+    Splitter::default().split(text.as_bytes(), |word| {
+        let mut bytes = Vec::new();
+        word.write(&mut bytes);
+        words.push(bytes);
+    });
+    words
+}
+
+/// Whether more letters after `text` would join its last word.
+pub fn ends_within_word(text: &str) -> bool {
+    text.chars().next_back().is_some_and(|c| c.is_alphanumeric() && !stands_alone(c))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_splits_as_the_manual_says() {
+        for (text, words) in [
+            ("GET /api/v2/user_list?id=7", "get api v2 user list id 7"),
+            ("fe80::1 bob@Example.org", "fe80 1 bob example org"),
+            ("连接超时，db01失败", "连 接 超 时 db01 失 败"),
+            ("Größe ΟΔΟΣ οδος 🔥x", "größe οδοσ οδοσ 🔥 x"),
+            ("--                   a", "a"),
+            ("", ""),
+        ] {
+            assert_eq!(String::from_utf8(words_of(text).join(&b' ')).unwrap(), words);
+        }
+    }
+
+    #[test]
+    fn words_of_every_length_come_out_whole() {
+        for len in 1..50 {
+            let word = "x".repeat(len);
+            assert_eq!(words_of(&format!("{word} {word}")), [word.as_bytes(); 2]);
+        }
+    }
+}
