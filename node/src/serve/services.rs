@@ -6,6 +6,7 @@ use anyhow::{Context, Result, anyhow};
 use prometheus_client::registry::Registry;
 use stripelog_access::{Gate, Listener};
 use stripelog_engine::{Folder, Store};
+use stripelog_kafka::Broker;
 use stripelog_topics::Topics;
 use tokio::{runtime::Handle, task::JoinSet};
 use tokio_util::sync::CancellationToken;
@@ -30,13 +31,19 @@ impl Services {
         let topics = Topics::open(store.clone(), settings.max_partitions).await?;
         let mut registry = Registry::with_prefix("stripelog");
         gate.register(&mut registry);
+        let broker = Broker::open(topics.clone(), gate.clone(), settings.kafka.clone()).await?;
+        broker.register(&mut registry);
 
         // All are bound before any is served, so that a failed start has taken nothing.
         let kafka = listen(&gate, "kafka", &mut settings.kafka_address)?;
         let http = listen(&gate, "http", &mut settings.http_address)?;
 
         let (stop, mut tasks) = (CancellationToken::new(), JoinSet::new());
-        for listener in [kafka, http].into_iter().flatten() {
+        if let Some(listener) = kafka {
+            let stop = stop.clone();
+            tasks.spawn(async move { broker.serve(listener, stop).await });
+        }
+        if let Some(listener) = http {
             let stop = stop.clone();
             tasks.spawn(async move {
                 stop.cancelled().await;

@@ -26,6 +26,22 @@ macro_rules! keys {
 pub const KEYS: &[Key] = keys! {
     /// Where Kafka clients connect, or "off".
     "kafka.listen": ADDRESS => kafka_address,
+    /// The host and port that clients are told to use, or "": those that each one reached.
+    "kafka.advertise": ENDPOINT => kafka.advertise,
+    /// Whether a client that may write to a topic makes it by asking for it.
+    "kafka.auto_create_topics": SWITCH => kafka.auto_create_topics,
+    /// How many partitions a topic gets when a Kafka client makes it and does not say.
+    "kafka.default_partitions": SMALL_COUNT => kafka.default_partitions,
+    /// The longest request.
+    "kafka.max_request": SIZE => kafka.max_frame_bytes,
+    /// For how many pairs of an idempotent producer and a partition resent batches are recognised.
+    "kafka.max_producer_states": COUNT => kafka.max_producer_states,
+    /// How long an empty group waits for more members after one has joined.
+    "kafka.groups.initial_delay": TIME => kafka.groups.initial_delay,
+    /// How long a group without members keeps its offsets.
+    "kafka.groups.retention": TIME => kafka.groups.retention,
+    /// The memory for groups, their members and their offsets.
+    "kafka.groups.memory": SIZE => kafka.groups.memory_bytes,
 
     /// Where the HTTP API, OTLP, the metrics and the web page are, or "off".
     "http.listen": ADDRESS => http_address,

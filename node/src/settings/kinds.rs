@@ -10,6 +10,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
+use stripelog_kafka::Endpoint;
 use tracing::level_filters::LevelFilter;
 
 use crate::units;
@@ -96,6 +97,14 @@ pub const SWITCH: Kind<bool> = Kind {
 };
 
 pub const COUNT: Kind<usize> = Kind { parse: above_zero, show: usize::to_string };
+
+pub const SMALL_COUNT: Kind<u32> = Kind { parse: above_zero, show: u32::to_string };
+
+/// `""` is none.
+pub const ENDPOINT: Kind<Option<Endpoint>> = Kind {
+    parse: |it| Ok(Some(only(it)?).filter(|text| !text.is_empty()).map(str::parse).transpose()?),
+    show: |it| quoted(it.as_ref().map(Endpoint::to_string).unwrap_or_default()),
+};
 
 pub const SIZE: Kind<usize> = Kind {
     parse: |it| {

@@ -3,6 +3,7 @@
 use std::{net::Ipv4Addr, path::PathBuf, time::Duration};
 
 use stripelog_access::AccessOptions;
+use stripelog_kafka::KafkaOptions;
 use stripelog_search::SearchOptions;
 use tracing::level_filters::LevelFilter;
 
@@ -20,6 +21,7 @@ pub struct Settings {
     pub(super) tls_certificate: Option<PathBuf>,
     pub(super) tls_key: Option<PathBuf>,
     pub access: AccessOptions,
+    pub kafka: KafkaOptions,
     pub search: SearchOptions,
 }
 
@@ -37,6 +39,7 @@ impl Default for Settings {
             tls_certificate: None,
             tls_key: None,
             access: <_>::default(),
+            kafka: <_>::default(),
             search: <_>::default(),
         }
     }

@@ -1,6 +1,6 @@
 //! What an operator can choose.
 
-use std::str::FromStr;
+use std::{fmt, str::FromStr};
 
 use crate::groups::GroupOptions;
 
@@ -42,6 +42,15 @@ pub struct Endpoint {
     pub host: String,
     /// The TCP port.
     pub port: u16,
+}
+
+impl fmt::Display for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.host.contains(':') {
+            true => write!(f, "[{}]:{}", self.host, self.port),
+            false => write!(f, "{}:{}", self.host, self.port),
+        }
+    }
 }
 
 /// Text that is not an [`Endpoint`].
