@@ -7,6 +7,7 @@ use prometheus_client::registry::Registry;
 use stripelog_access::{Gate, Listener};
 use stripelog_engine::{Folder, Store};
 use stripelog_kafka::Broker;
+use stripelog_intake::{Intake, Syslog};
 use stripelog_topics::Topics;
 use tokio::{runtime::Handle, task::JoinSet};
 use tokio_util::sync::CancellationToken;
@@ -33,10 +34,13 @@ impl Services {
         gate.register(&mut registry);
         let broker = Broker::open(topics.clone(), gate.clone(), settings.kafka.clone()).await?;
         broker.register(&mut registry);
+        let intake = Intake::new(topics.clone(), gate.clone(), settings.intake.clone());
+        intake.register(&mut registry);
 
         // All are bound before any is served, so that a failed start has taken nothing.
         let kafka = listen(&gate, "kafka", &mut settings.kafka_address)?;
         let http = listen(&gate, "http", &mut settings.http_address)?;
+        let syslog = listen_for_syslog(&intake, &mut settings.syslog_address).await?;
 
         let (stop, mut tasks) = (CancellationToken::new(), JoinSet::new());
         if let Some(listener) = kafka {
@@ -49,6 +53,10 @@ impl Services {
                 stop.cancelled().await;
                 drop(listener);
             });
+        }
+        if let Some(syslog) = syslog {
+            let (intake, stop) = (intake.clone(), stop.clone());
+            tasks.spawn(async move { intake.serve_syslog(syslog, stop).await });
         }
 
         let running = Running { topics, users: gate.users().clone(), runtime: Handle::current() };
@@ -81,6 +89,13 @@ fn listen(gate: &Gate, protocol: &str, address: &mut Address) -> Result<Option<L
     let listener = gate.listen(wanted).map_err(|error| cannot_listen(protocol, error))?;
     note(protocol, address, listener.local_addr(), listener.is_encrypted());
     Ok(Some(listener))
+}
+
+async fn listen_for_syslog(intake: &Intake, address: &mut Address) -> Result<Option<Syslog>> {
+    let Some(wanted) = address.0 else { return Ok(None) };
+    let syslog = intake.bind_syslog(wanted).await.map_err(|it| cannot_listen("syslog", it))?;
+    note("syslog", address, syslog.local_addr(), false);
+    Ok(Some(syslog))
 }
 
 fn note(protocol: &str, address: &mut Address, bound: SocketAddr, tls: bool) {

@@ -48,6 +48,8 @@ pub const KEYS: &[Key] = keys! {
 
     /// Where syslog messages arrive, by UDP and TCP, or "off".
     "syslog.listen": ADDRESS => syslog_address,
+    /// The one topic that they go to.
+    "syslog.topic": TOPIC => intake.syslog_topic,
 
     /// Whether addresses other than loopback may be served without a login.
     "allow_anonymous": SWITCH => access.allow_anonymous,
@@ -71,6 +73,17 @@ pub const KEYS: &[Key] = keys! {
     "quota.user.bytes": BYTE_RATE => access.quotas.each_user.bytes_per_second,
     /// Requests a second for each user.
     "quota.user.requests": RATE => access.quotas.each_user.requests_per_second,
+
+    /// The longest body of records or OTLP, as it is sent.
+    "intake.max_body": SIZE => intake.max_body_bytes,
+    /// The longest such body once it is inflated.
+    "intake.max_inflated": SIZE => intake.max_inflated_bytes,
+    /// How many partitions a topic gets when HTTP, OTLP or syslog makes it.
+    "intake.partitions": SMALL_COUNT => intake.partitions,
+    /// The topic of OTLP requests that name none.
+    "intake.otlp_topic": TOPIC => intake.otlp_topic,
+    /// For times in records that name no zone: a name such as "Europe/Paris", or "system".
+    "intake.time_zone": TIME_ZONE => intake.time_zone,
 
     /// The memory for indexing, merging and caching.
     "search.memory": SIZE => search.memory_bytes,

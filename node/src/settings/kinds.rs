@@ -11,6 +11,8 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use stripelog_kafka::Endpoint;
+use jiff::tz::TimeZone;
+use stripelog_topics::check_topic;
 use tracing::level_filters::LevelFilter;
 
 use crate::units;
@@ -104,6 +106,23 @@ pub const SMALL_COUNT: Kind<u32> = Kind { parse: above_zero, show: u32::to_strin
 pub const ENDPOINT: Kind<Option<Endpoint>> = Kind {
     parse: |it| Ok(Some(only(it)?).filter(|text| !text.is_empty()).map(str::parse).transpose()?),
     show: |it| quoted(it.as_ref().map(Endpoint::to_string).unwrap_or_default()),
+};
+
+pub const TOPIC: Kind<String> = Kind {
+    parse: |it| {
+        let name = only(it)?;
+        check_topic(name)?;
+        Ok(name.to_owned())
+    },
+    show: |it| quoted(it),
+};
+
+/// `None` is the system's.
+pub const TIME_ZONE: Kind<Option<TimeZone>> = Kind {
+    parse: |it| {
+        Ok(Some(only(it)?).filter(|name| *name != "system").map(TimeZone::get).transpose()?)
+    },
+    show: |it| quoted(it.as_ref().and_then(TimeZone::iana_name).unwrap_or("system")),
 };
 
 pub const SIZE: Kind<usize> = Kind {

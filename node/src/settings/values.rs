@@ -4,6 +4,7 @@ use std::{net::Ipv4Addr, path::PathBuf, time::Duration};
 
 use stripelog_access::AccessOptions;
 use stripelog_kafka::KafkaOptions;
+use stripelog_intake::IntakeOptions;
 use stripelog_search::SearchOptions;
 use tracing::level_filters::LevelFilter;
 
@@ -22,6 +23,7 @@ pub struct Settings {
     pub(super) tls_key: Option<PathBuf>,
     pub access: AccessOptions,
     pub kafka: KafkaOptions,
+    pub intake: IntakeOptions,
     pub search: SearchOptions,
 }
 
@@ -40,6 +42,7 @@ impl Default for Settings {
             tls_key: None,
             access: <_>::default(),
             kafka: <_>::default(),
+            intake: <_>::default(),
             search: <_>::default(),
         }
     }

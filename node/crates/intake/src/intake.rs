@@ -9,6 +9,7 @@ use std::{
 };
 
 use bytes::Bytes;
+use jiff::tz::TimeZone;
 use prometheus_client::registry::Registry;
 use stripelog_access::Gate;
 use stripelog_engine::{Error, limits::MAX_KEY_BYTES};
@@ -38,6 +39,7 @@ struct Shared {
     topics: Topics,
     gate: Gate,
     options: IntakeOptions,
+    zone: TimeZone,
     metrics: Metrics,
     /// One for each core, which bounds the memory that conversions need on the side.
     workers: Semaphore,
@@ -50,7 +52,8 @@ impl Intake {
     pub fn new(topics: Topics, gate: Gate, options: IntakeOptions) -> Self {
         let workers = Semaphore::new(std::thread::available_parallelism().map_or(1, NonZero::get));
         let (metrics, turn) = Default::default();
-        Self(Arc::new(Shared { topics, gate, options, metrics, workers, turn }))
+        let zone = options.time_zone.clone().unwrap_or_else(TimeZone::system);
+        Self(Arc::new(Shared { topics, gate, options, zone, metrics, workers, turn }))
     }
 
     /// Its limits and defaults.
@@ -117,7 +120,7 @@ impl Intake {
 
     pub(crate) fn records(&self, topic: &str, key: Option<Bytes>) -> Records {
         let settings = self.0.topics.get(topic).map_or(DEFAULTS, |it| it.settings.or(DEFAULTS));
-        let clock = Clock::new(jiff::Timestamp::now(), self.options().time_zone.clone());
+        let clock = Clock::new(jiff::Timestamp::now(), self.0.zone.clone());
         Records::new(clock, key, settings.compress == Some(true))
     }
 

@@ -15,8 +15,8 @@ pub struct IntakeOptions {
     pub otlp_topic: String,
     /// The only topic that syslog's senders can write to. Default `syslog`.
     pub syslog_topic: String,
-    /// For times that name no zone. Default the system's.
-    pub time_zone: TimeZone,
+    /// For times that name no zone. Default `None`, which is the system's.
+    pub time_zone: Option<TimeZone>,
 }
 
 impl Default for IntakeOptions {
@@ -27,7 +27,7 @@ impl Default for IntakeOptions {
             partitions: 1,
             otlp_topic: "otlp".to_owned(),
             syslog_topic: "syslog".to_owned(),
-            time_zone: TimeZone::system(),
+            time_zone: None,
         }
     }
 }
