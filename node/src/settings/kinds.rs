@@ -10,8 +10,8 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use stripelog_kafka::Endpoint;
 use jiff::tz::TimeZone;
+use stripelog_kafka::Endpoint;
 use stripelog_topics::check_topic;
 use tracing::level_filters::LevelFilter;
 

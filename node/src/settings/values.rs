@@ -3,8 +3,8 @@
 use std::{net::Ipv4Addr, path::PathBuf, time::Duration};
 
 use stripelog_access::AccessOptions;
-use stripelog_kafka::KafkaOptions;
 use stripelog_intake::IntakeOptions;
+use stripelog_kafka::KafkaOptions;
 use stripelog_search::SearchOptions;
 use tracing::level_filters::LevelFilter;
 

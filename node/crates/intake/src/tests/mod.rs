@@ -1,0 +1,7 @@
+//! The intake on a real store.
+
+mod rig;
+
+mod bodies;
+mod otlp;
+mod syslog;
