@@ -29,6 +29,9 @@ mod connection;
 
 mod broker;
 
+#[cfg(test)]
+mod tests;
+
 pub use broker::Broker;
 pub use groups::GroupOptions;
 pub use options::{BadEndpoint, Endpoint, KafkaOptions};
