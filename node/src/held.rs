@@ -3,6 +3,7 @@
 use anyhow::Result;
 use stripelog_access::Users;
 use stripelog_engine::{Folder, Store};
+use stripelog_search::Search;
 use stripelog_topics::Topics;
 use tokio::runtime::Handle;
 
@@ -20,6 +21,7 @@ pub struct Held {
 pub struct Running {
     pub topics: Topics,
     pub users: Users,
+    pub search: Search,
     pub runtime: Handle,
 }
 

@@ -46,7 +46,7 @@ pub fn run() -> ExitCode {
             Some(terminal::ClosedPipe { is_failure: true }) => ExitCode::FAILURE,
             None => {
                 terminal::say(format_args!("error: {error:#}"));
-                ExitCode::FAILURE
+                ExitCode::from(if error.is::<terminal::WrongUsage>() { 2 } else { 1 })
             }
         },
     }

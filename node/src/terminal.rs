@@ -32,6 +32,11 @@ pub struct ClosedPipe {
     pub is_failure: bool,
 }
 
+/// A mistake in the arguments that their parser cannot see.
+#[derive(Debug, thiserror::Error, Serialize, Deserialize)]
+#[error("{0}")]
+pub struct WrongUsage(pub String);
+
 /// Writes to standard output at once, with no copy through a line buffer.
 pub fn print(data: impl AsRef<[u8]>) -> Result<()> {
     let mut data = data.as_ref();

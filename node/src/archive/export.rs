@@ -1,12 +1,16 @@
 //! Writes what a store has into an archive, and names what it has lost.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 use indicatif::ProgressBar;
-use stripelog_engine::{Entry, Error, Log, Offset, Store, Wait};
+use stripelog_engine::{Bytes, Entry, Error, Log, Offset, Store, Wait};
+use stripelog_topics::LogName;
 
 use super::{
     Summary,
     frame::Writer,
+    node,
     record::{BlobHead, ENTRY_OVERHEAD_BYTES, Key, LogHead, PART_BYTES, Record, Run},
     walk::Walk,
 };
@@ -22,7 +26,7 @@ struct Export<'a, F> {
     summary: Summary,
 }
 
-/// Exports `only` these logs, or else all logs, keys and blobs.
+/// Exports `only` these logs, or else all logs, keys and blobs. Others may be writing meanwhile.
 pub fn export(
     store: &Store,
     only: Option<Vec<Log>>,
@@ -31,30 +35,51 @@ pub fn export(
 ) -> Result<Summary> {
     let mut export = Export { store, archive: Writer::new(output), bar, summary: <_>::default() };
     let is_whole = only.is_none();
-    let (logs, blobs) = match only {
-        Some(logs) => (logs, Vec::new()),
-        None => {
-            let logs = store.logs().wait()?.into_iter().map(|it| store.open_log(&it.name).wait());
-            (logs.collect::<Result<_, _>>()?, store.blobs("").wait()?)
+    // Before the logs' ends are noted, so that no position points past them.
+    let keys = export.known_keys(is_whole)?;
+    let (mut logs, mut blobs) = (only.unwrap_or_default(), Vec::new());
+    if is_whole {
+        for info in store.logs().wait()? {
+            logs.extend(unless_deleted(store.open_log(&info.name).wait().map_err(Into::into))?);
         }
-    };
-    let heads = logs.iter().map(|log| export.log_head(log)).collect::<Result<Vec<_>>>()?;
+        blobs.extend(store.blobs("").wait()?.into_iter().filter(|blob| !node::owns(&blob.name)));
+    }
+    let mut heads = Vec::new();
+    for log in &logs {
+        heads.extend(unless_deleted(export.log_head(log))?.map(|head| (log, head)));
+    }
     for blob in &blobs {
         export
             .archive
             .put(Record::Blob(BlobHead { name: blob.name.clone(), bytes: blob.bytes }))?;
     }
-    export.keys(is_whole)?;
+    export.keys(keys, heads.iter().map(|(_, head)| head), is_whole)?;
     export.archive.put(Record::Done(()))?;
 
-    bar.set_length(heads.iter().map(|it| it.bytes).chain(blobs.iter().map(|it| it.bytes)).sum());
-    logs.iter().zip(&heads).try_for_each(|(log, head)| export.log_body(log, head))?;
+    bar.set_length(heads.iter().map(|it| it.1.bytes).chain(blobs.iter().map(|it| it.bytes)).sum());
+    for (log, head) in &heads {
+        if unless_deleted(export.log_body(log, head))?.is_none() {
+            let warning = format!(
+                "{:?} was deleted meanwhile, so the archive has only part of it",
+                head.name
+            );
+            export.summary.warnings.push(warning);
+        }
+        export.archive.put(Record::Done(()))?;
+    }
     blobs.iter().try_for_each(|blob| export.blob_body(&blob.name))?;
     for what in &export.summary.left_out {
         export.archive.put(Record::LeftOut(what.clone()))?;
     }
     export.archive.put(Record::End(()))?;
     Ok(export.summary)
+}
+
+fn unless_deleted<T>(outcome: Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Err(error) if matches!(error.downcast_ref(), Some(Error::NoSuchLog(_))) => Ok(None),
+        outcome => outcome.map(Some),
+    }
 }
 
 impl<F: FnMut(&[u8]) -> Result<()>> Export<'_, F> {
@@ -67,21 +92,33 @@ impl<F: FnMut(&[u8]) -> Result<()>> Export<'_, F> {
         Ok(head)
     }
 
-    fn keys(&mut self, are_wanted: bool) -> Result<()> {
+    fn known_keys(&mut self, are_all_wanted: bool) -> Result<Vec<(Bytes, Bytes)>> {
         match self.store.keys("").wait() {
-            Ok(keys) if are_wanted => {
-                self.summary.keys = keys.len();
-                for (key, value) in keys {
-                    self.archive.put(Record::Key(Key { key, value }))?;
-                }
-            }
-            Ok(_) => {}
             // The logs may have lost their ends too, and only this tells.
             Err(Error::KeysUnknown(cause)) => {
-                let keys = if are_wanted { "all keys, and " } else { "" };
+                let keys = if are_all_wanted { "all keys, and " } else { "" };
                 self.summary.left_out.push(format!("{keys}any of the latest commits: {cause}"));
+                Ok(Vec::new())
             }
-            Err(error) => return Err(error.into()),
+            keys => Ok(keys?),
+        }
+    }
+
+    fn keys<'a>(
+        &mut self,
+        keys: Vec<(Bytes, Bytes)>,
+        logs: impl Iterator<Item = &'a LogHead>,
+        is_whole: bool,
+    ) -> Result<()> {
+        let logs: Vec<_> = logs.filter_map(|head| LogName::of_log(&head.name)).collect();
+        let companions: HashSet<_> = logs.iter().flat_map(node::companions).collect();
+        for (key, value) in keys {
+            if node::companion_of(&key).is_some_and(|it| companions.contains(&it))
+                || is_whole && (node::is_user(&key) || !node::owns(&key))
+            {
+                self.archive.put(Record::Key(Key { key, value }))?;
+                self.summary.keys += 1;
+            }
         }
         Ok(())
     }
@@ -112,7 +149,7 @@ impl<F: FnMut(&[u8]) -> Result<()>> Export<'_, F> {
         }
         let lost = walk.lost.iter().map(|it| format!("{} of {:?}", units::offsets(it), head.name));
         self.summary.left_out.extend(lost);
-        self.archive.put(Record::Done(()))
+        Ok(())
     }
 
     fn blob_body(&mut self, name: &str) -> Result<()> {

@@ -1,6 +1,7 @@
 //! The archive of `export` and `import`. `docs/cli.md` gives its bytes.
 
 // Each module uses only those above it.
+mod node;
 mod record;
 
 mod frame;

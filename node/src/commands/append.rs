@@ -10,8 +10,9 @@ use std::{
 use anyhow::{Context, Result, anyhow};
 use bytesize::ByteSize;
 use indicatif::ProgressBar;
-use stripelog_engine::{Error, Log, Offset, Pending, Store, Wait};
-use stripelog_topics::{LogName, belongings};
+use stripelog_engine::{Commit, Error, Log, Offset, Pending, Store, Wait};
+use stripelog_records::Batch;
+use stripelog_topics::{LogName, Settings, belongings};
 
 use super::global::Global;
 use crate::{
@@ -48,6 +49,7 @@ struct Feeder {
     console: Arc<dyn Console>,
     store: Store,
     log: Log,
+    compresses: bool,
     relay: Relay,
     sender: SyncSender<Result<Option<Sent>>>,
 }
@@ -97,13 +99,24 @@ impl Args {
     ) -> Result<Stored> {
         warn_of_health(held, &**console)?;
         let log = self.open_log(held).wait()?;
+        let settings = match Settings::load(&held.store, &self.log.topic).wait() {
+            // Such a store takes no writes, which the first append says better.
+            Err(Error::KeysUnknown(_)) => Settings::default(),
+            loaded => loaded?,
+        };
         let bar = self.progress(&**console, &inputs);
 
         // Input has its own thread, so that acknowledgements and failures never wait for a quiet
         // pipe. It is not joined, since it may be blocked on one.
         let ((sender, sent), relay) = (sync_channel(MAX_IN_FLIGHT), Relay::default());
-        let store = held.store.clone();
-        let feeder = Feeder { console: console.clone(), store, log, relay: relay.clone(), sender };
+        let feeder = Feeder {
+            console: console.clone(),
+            store: held.store.clone(),
+            log,
+            compresses: settings.compress == Some(true),
+            relay: relay.clone(),
+            sender,
+        };
         thread::Builder::new().spawn(move || {
             let outcome = inputs.iter().try_for_each(|input| feeder.feed(input));
             let _ = feeder.sender.send(outcome.map(|()| None));
@@ -182,10 +195,15 @@ impl Feeder {
     fn feed(&self, input: &Input) -> Result<()> {
         let name = || input.to_string();
         let file = self.console.open_input(input).with_context(name)?;
-        let mut batches = Batches::new(file, input.bytes, self.store.bypass_bytes());
-        while let Some(batch) = batches.next().with_context(name)? {
-            let (lines, bytes) = (batch.records.into(), batch.bytes);
-            let commit = self.store.commit().append(&self.log, batch.entry);
+        let mut source = match self.compresses {
+            true => Batches::compressed(file),
+            false => Batches::new(file, input.bytes, self.store.bypass_bytes()),
+        };
+        while let Some(batches) = source.next().with_context(name)? {
+            let lines = batches.iter().map(|batch| u64::from(batch.records)).sum();
+            let bytes = batches.iter().map(|batch| batch.bytes).sum();
+            let append = |commit: Commit, batch: Batch| commit.append(&self.log, batch.entry);
+            let commit = batches.into_iter().fold(self.store.commit(), append);
             let commit = self.relay.submit(commit).context("the command has ended")?;
             let _ = self.sender.send(Ok(Some(Sent { commit, lines, bytes })));
             // Before reading, so that two of the longest lines are never in memory at once.

@@ -4,14 +4,20 @@ use anyhow::{Result, anyhow, bail};
 use stripelog_engine::Wait;
 
 use super::global::Global;
-use crate::{archive, held::Held, name::ExistingName, query::warn_of_health, terminal};
+use crate::{
+    archive,
+    held::Held,
+    name::ExistingName,
+    query::warn_of_health,
+    terminal::{self, WrongUsage},
+};
 
 /// Write a checksummed archive to standard output, for `import`
 #[derive(clap::Args)]
 pub struct Args {
     /// The store's folder
     pub store: PathBuf,
-    /// Only these logs [default: all logs, keys and blobs]
+    /// Only these logs, with their topics' settings and consumers' offsets [default: the whole store]
     #[arg(value_name = "LOG")]
     logs: Vec<ExistingName>,
 }
@@ -19,6 +25,11 @@ pub struct Args {
 impl Args {
     pub fn run(self, global: Global<'_>) -> Result<()> {
         let console = &**global.console;
+        if console.surroundings().is_output_a_terminal {
+            bail!(WrongUsage(
+                "an archive is not text; send it to a file (> FILE) or a pipe".into()
+            ));
+        }
         let summary = global.site(&self.store)?.write(|held @ Held { store, .. }| {
             warn_of_health(held, console)?;
             let mut named = BTreeMap::new();
@@ -35,6 +46,7 @@ impl Args {
         })?;
         // A backup that a power cut can still take is not yet one.
         console.sync_output().map_err(|error| anyhow!("{error:#}; export it again"))?;
+        summary.warnings.iter().for_each(|warning| console.warn(warning));
         if !summary.left_out.is_empty() {
             let left_out = summary.left_out.join("\n  ");
             bail!(

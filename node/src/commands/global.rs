@@ -3,7 +3,6 @@
 use std::{path::Path, sync::Arc};
 
 use anyhow::{Result, anyhow};
-use clap::error::ErrorKind;
 use stripelog_engine::{Amendment, Error, Folder, FolderError};
 
 use crate::{
@@ -83,9 +82,4 @@ impl Site<'_> {
             Self::Daemon(desk) => desk.amend(amendment),
         }
     }
-}
-
-/// Ends the process as a mistake in the arguments does. It is not for what the daemon runs.
-pub fn wrong_usage(problem: &str) -> ! {
-    clap::Error::raw(ErrorKind::ArgumentConflict, format!("{problem}\n")).exit()
 }

@@ -5,7 +5,12 @@ use stripelog_engine::Wait;
 
 use super::global::Global;
 use crate::{
-    archive::Archive, held::Held, lines::Input, paced::Paced, query::warn_of_health, terminal,
+    archive::Archive,
+    held::Held,
+    lines::Input,
+    paced::Paced,
+    query::warn_of_health,
+    terminal::{self, WrongUsage},
     units,
 };
 
@@ -33,6 +38,11 @@ fn rate(text: &str) -> Result<NonZeroU64> {
 impl Args {
     pub fn run(self, global: Global<'_>) -> Result<()> {
         let console = &**global.console;
+        if console.surroundings().is_input_a_terminal {
+            let problem =
+                "the archive comes from standard input; give it a file (< FILE) or a pipe";
+            return Err(WrongUsage(problem.into()).into());
+        }
         let untouched = |error| anyhow!("{error:#}\nNothing was imported.");
         let input = BufReader::new(console.open_input(&Input::stdin())?);
         let archive = Archive::open(Paced::new(input, self.rate)).map_err(untouched)?;

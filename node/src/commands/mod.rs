@@ -1,5 +1,6 @@
 //! The command line, with a file for each command.
 
+mod arguments;
 mod global;
 
 mod append;
@@ -15,6 +16,7 @@ mod read;
 mod retain;
 mod salvage;
 mod scrub;
+mod search;
 mod serve;
 mod status;
 mod topic;
@@ -32,7 +34,7 @@ use crate::{
     serve::Desk,
     terminal, units,
 };
-use global::{Global, wrong_usage};
+use global::Global;
 
 /// Stores logs on a few SSDs and many HDDs, erasure-coded from the first write.
 #[derive(Parser)]
@@ -57,6 +59,7 @@ enum Command {
     Serve(serve::Args),
     Append(append::Args),
     Read(read::Args),
+    Search(search::Args),
     Logs(logs::Args),
     Topic(topic::Args),
     Trim(trim::Args),
@@ -83,7 +86,6 @@ impl Cli {
             terminal::show_engine_warnings();
         }
         let own = Arc::new(Own::new());
-        self.command.check_usage(&own);
         let console: Arc<dyn Console> = own.clone();
         let global = Global { console: &console, memory_bytes: self.memory, desk: None };
         // What is wrong with the store is for the command to say, or to put right.
@@ -123,22 +125,11 @@ impl Command {
             Self::Init(_)
             | Self::Serve(_)
             | Self::Read(_)
+            | Self::Search(_)
             | Self::Logs(_)
             | Self::Status(_)
             | Self::Find(_)
             | Self::Completions { .. } => None,
-        }
-    }
-
-    fn check_usage(&self, console: &Own) {
-        match self {
-            Self::Export(_) if console.surroundings().is_output_a_terminal => {
-                wrong_usage("an archive is not text; send it to a file (> FILE) or a pipe")
-            }
-            Self::Import(_) if console.surroundings().is_input_a_terminal => wrong_usage(
-                "the archive comes from standard input; give it a file (< FILE) or a pipe",
-            ),
-            _ => {}
         }
     }
 
@@ -148,6 +139,7 @@ impl Command {
             Self::Serve(args) => args.run(global, run_in_daemon),
             Self::Append(args) => args.run(global),
             Self::Read(args) => args.run(global),
+            Self::Search(args) => args.run(global),
             Self::Logs(args) => args.run(global),
             Self::Topic(args) => args.run(global),
             Self::Trim(args) => args.run(global),

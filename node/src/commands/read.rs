@@ -3,11 +3,11 @@ use std::path::PathBuf;
 use anyhow::Result;
 use indicatif::ProgressBar;
 
-use super::global::{Global, wrong_usage};
+use super::{arguments::Times, global::Global};
 use crate::{
     name::ExistingName,
     query::{Cursor, Part, Query, Selection},
-    shutdown, terminal, units,
+    shutdown, terminal,
 };
 
 /// Print a log's records, a line each
@@ -20,12 +20,8 @@ pub struct Args {
     /// Begin at this offset; the first record ever is 0 [default: the log's start]
     #[arg(long, value_name = "OFFSET", allow_negative_numbers = true)]
     from: Option<u64>,
-    /// Only records from this time on: 2027-01-02T10:00Z, '15m ago', yesterday
-    #[arg(long, value_name = "TIME", value_parser = units::time, allow_hyphen_values = true)]
-    since: Option<i64>,
-    /// Only records up to this time
-    #[arg(long, value_name = "TIME", value_parser = units::time, allow_hyphen_values = true)]
-    until: Option<i64>,
+    #[command(flatten)]
+    times: Times,
     /// Stop after this many records
     #[arg(long, short = 'n', value_name = "N", allow_negative_numbers = true)]
     count: Option<u64>,
@@ -36,10 +32,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, global: Global<'_>) -> Result<()> {
-        let Self { store, log, from, since, until, count, follow } = self;
-        if since.zip(until).is_some_and(|(since, until)| since > until) {
-            wrong_usage("--since is later than --until; swap them");
-        }
+        let Self { store, log, from, times, count, follow } = self;
+        let (since, until) = times.checked()?;
         let access = global.access(&store)?;
         if follow {
             shutdown::watch_output()?;

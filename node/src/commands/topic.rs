@@ -4,9 +4,9 @@ use anyhow::{Result, ensure};
 use bytesize::ByteSize;
 use clap::{builder::BoolishValueParser, value_parser};
 use stripelog_engine::Wait;
-use stripelog_topics::{Settings, Topic, TopicError, check_topic};
+use stripelog_topics::{Settings, Topic, TopicError};
 
-use super::global::Global;
+use super::{arguments, global::Global};
 use crate::{
     query::{Query, TopicRow},
     table::{row, table},
@@ -45,7 +45,7 @@ struct Which {
     /// The store's folder
     store: PathBuf,
     /// The topic's name
-    #[arg(value_parser = |name: &str| check_topic(name).map(|()| name.to_owned()))]
+    #[arg(value_parser = arguments::topic)]
     topic: String,
 }
 

@@ -23,6 +23,7 @@ pub struct Batches<R> {
     source: R,
     /// For a bulk load, the length that an entry should reach.
     bulk_bytes: Option<usize>,
+    compresses: bool,
     pool: Pool,
     buffer: Vec<u8>,
     filled: usize,
@@ -43,6 +44,7 @@ impl<R: Read> Batches<R> {
         Self {
             source,
             bulk_bytes,
+            compresses: false,
             buffer: pool.take(),
             pool,
             filled: 0,
@@ -52,25 +54,30 @@ impl<R: Read> Batches<R> {
         }
     }
 
-    /// The next lines, or `None` at the end. The end of the stream ends its last line.
-    pub fn next(&mut self) -> Result<Option<Batch>> {
-        let batch = loop {
+    /// Compressed entries are too short to skip the SSDs, so there is no bulk load of them.
+    pub fn compressed(source: R) -> Self {
+        Self { compresses: true, ..Self::new(source, None, BUFFER_BYTES) }
+    }
+
+    /// The next lines, for one commit, or `None` at the end. The end of the stream ends its last line.
+    pub fn next(&mut self) -> Result<Option<Vec<Batch>>> {
+        let batches = loop {
             if let Some(feed) = self.closing_feed() {
-                break Batch::of_lines(self.take(feed + 1));
+                break self.take_lines(feed + 1);
             }
             self.searched = self.filled;
             let is_full = self.filled == self.buffer.len();
             if is_full || !self.read_more()? {
                 break match memrchr(b'\n', &self.buffer[..self.filled]) {
-                    Some(feed) => Batch::of_lines(self.take(feed + 1)),
-                    None if is_full => Batch::of_one(self.long_line()?),
+                    Some(feed) => self.take_lines(feed + 1),
+                    None if is_full => vec![Batch::of_one(self.long_line()?)],
                     None if self.filled == 0 => return Ok(None),
-                    None => Batch::of_one(self.take(self.filled)),
+                    None => vec![Batch::of_one(self.take(self.filled))],
                 };
             }
         };
-        self.lines += u64::from(batch.records);
-        Ok(Some(batch))
+        self.lines += batches.iter().map(|batch| u64::from(batch.records)).sum::<u64>();
+        Ok(Some(batches))
     }
 
     /// The last line feed so far, or for a bulk load the first that makes the entry long enough.
@@ -96,6 +103,15 @@ impl<R: Read> Batches<R> {
             }
         }
         Ok(false)
+    }
+
+    fn take_lines(&mut self, bytes: usize) -> Vec<Batch> {
+        let lines = self.take(bytes);
+        if self.compresses {
+            Batch::of_lines_compressed(lines)
+        } else {
+            vec![Batch::of_lines(lines)]
+        }
     }
 
     fn take(&mut self, bytes: usize) -> Bytes {
@@ -144,7 +160,7 @@ mod tests {
     }
 
     fn drain(mut batches: Batches<impl Read>) -> Vec<NewEntry> {
-        std::iter::from_fn(|| batches.next().unwrap()).map(|batch| batch.entry).collect()
+        std::iter::from_fn(|| batches.next().unwrap()).flatten().map(|batch| batch.entry).collect()
     }
 
     fn lines(text: &str) -> NewEntry {

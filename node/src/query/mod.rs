@@ -1,5 +1,6 @@
 //! What the commands that only read can ask of an open store, in this process or another.
 
+mod finding;
 mod report;
 mod rows;
 mod selection;
@@ -11,6 +12,7 @@ use serde_json::{Value, to_value};
 use stripelog_engine::Error;
 
 use crate::{held::Held, name::ExistingName};
+pub use finding::{Finding, Reached};
 use report::health_warning;
 pub use report::{RebuildRow, Report, ScrubRow, warn_of_health};
 pub use rows::{LogRow, TopicRow, UserRow};
@@ -30,6 +32,8 @@ pub enum Query {
     Status,
     /// Sends records, and gives `()`.
     Read(ExistingName, Selection),
+    /// Sends hits, and gives `()`.
+    Search(Finding),
 }
 
 /// Whether the process that wants to know opened the store, and so saw the engine's warnings.
@@ -45,6 +49,8 @@ pub enum Part {
     Warning(String),
     /// Goes with lines to print, and says where the read stands after them.
     Records(Cursor),
+    /// Likewise for a search.
+    Hits(Reached),
 }
 
 /// Takes a part, and its bytes in pieces.
@@ -60,6 +66,8 @@ impl Query {
     ) -> Result<Option<Value>> {
         match self.run(held, asker, sink).await {
             Err(error) if matches!(error.downcast_ref(), Some(Error::Closed)) => Ok(None),
+            // The crates of the node wrap that error in their own.
+            Err(_) if matches!(held.store.status().await, Err(Error::Closed)) => Ok(None),
             outcome => outcome.map(Some),
         }
     }
@@ -91,13 +99,16 @@ impl Query {
                 selection.clone().send(&name.open(store).await?, sink).await?;
                 Value::Null
             }
+            Self::Search(finding) => to_value(finding.clone().send(held, sink).await?)?,
         })
     }
 
     /// Leaves what is still to be asked once `part` has been taken.
     pub fn advance(&mut self, part: &Part) {
-        if let (Self::Read(_, selection), Part::Records(cursor)) = (self, part) {
-            selection.cursor = *cursor;
+        match (self, part) {
+            (Self::Read(_, selection), Part::Records(cursor)) => selection.cursor = *cursor,
+            (Self::Search(finding), Part::Hits(reached)) => finding.reached = *reached,
+            _ => {}
         }
     }
 }

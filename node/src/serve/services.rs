@@ -4,22 +4,27 @@ use std::{net::SocketAddr, time::Duration};
 
 use anyhow::{Context, Result, anyhow};
 use prometheus_client::registry::Registry;
-use stripelog_access::{Gate, Listener};
-use stripelog_engine::{Folder, Store};
+use stripelog_access::{AccessError, Gate, Listener};
+use stripelog_engine::{Folder, Status, Store};
+use stripelog_http::Parts;
 use stripelog_intake::{Intake, Syslog};
 use stripelog_kafka::Broker;
+use stripelog_search::Search;
 use stripelog_topics::Topics;
 use tokio::{runtime::Handle, task::JoinSet};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
     held::{Held, Running},
+    query::Report,
     settings::{Address, Settings},
+    terminal, units,
 };
 
 pub struct Services {
     pub held: Held,
     pub gate: Gate,
+    search: Search,
     stop: CancellationToken,
     /// Each serves an address until `stop`.
     tasks: JoinSet<()>,
@@ -42,29 +47,41 @@ impl Services {
         let http = listen(&gate, "http", &mut settings.http_address)?;
         let syslog = listen_for_syslog(&intake, &mut settings.syslog_address).await?;
 
+        let search = Search::start(topics.clone(), settings.search.clone());
+        search.register(&mut registry);
         let (stop, mut tasks) = (CancellationToken::new(), JoinSet::new());
         if let Some(listener) = kafka {
             let stop = stop.clone();
             tasks.spawn(async move { broker.serve(listener, stop).await });
         }
-        if let Some(listener) = http {
-            let stop = stop.clone();
-            tasks.spawn(async move {
-                stop.cancelled().await;
-                drop(listener);
-            });
-        }
         if let Some(syslog) = syslog {
             let (intake, stop) = (intake.clone(), stop.clone());
             tasks.spawn(async move { intake.serve_syslog(syslog, stop).await });
         }
+        if let Some(listener) = http {
+            let parts = Parts {
+                topics: topics.clone(),
+                gate: gate.clone(),
+                intake,
+                registry,
+                describe: describer(folder.clone()),
+                parse_time: |text| units::time(text).map_err(|error| error.to_string()),
+                options: settings.http.clone(),
+            };
+            tasks.spawn(stripelog_http::serve(listener, parts, stop.clone()));
+        }
 
-        let running = Running { topics, users: gate.users().clone(), runtime: Handle::current() };
-        Ok(Self { held: Held { store, folder, daemon: Some(running) }, gate, stop, tasks })
+        let running = Running {
+            topics,
+            users: gate.users().clone(),
+            search: search.clone(),
+            runtime: Handle::current(),
+        };
+        Ok(Self { held: Held { store, folder, daemon: Some(running) }, gate, search, stop, tasks })
     }
 
     /// Fails if the store or a service has ended by itself.
-    pub async fn check(&mut self) -> Result<stripelog_engine::Status> {
+    pub async fn check(&mut self) -> Result<Status> {
         anyhow::ensure!(self.tasks.try_join_next().is_none(), "a service has ended unexpectedly");
         self.held.store.status().await.context("the engine has stopped unexpectedly")
     }
@@ -80,6 +97,7 @@ impl Services {
     }
 
     pub async fn close(self) -> Result<()> {
+        self.search.close().await;
         self.held.store.close().await.context("the store did not close cleanly")
     }
 }
@@ -93,7 +111,8 @@ fn listen(gate: &Gate, protocol: &str, address: &mut Address) -> Result<Option<L
 
 async fn listen_for_syslog(intake: &Intake, address: &mut Address) -> Result<Option<Syslog>> {
     let Some(wanted) = address.0 else { return Ok(None) };
-    let syslog = intake.bind_syslog(wanted).await.map_err(|it| cannot_listen("syslog", it))?;
+    let syslog =
+        intake.bind_syslog(wanted).await.map_err(|error| cannot_listen("syslog", error))?;
     note("syslog", address, syslog.local_addr(), false);
     Ok(Some(syslog))
 }
@@ -103,8 +122,16 @@ fn note(protocol: &str, address: &mut Address, bound: SocketAddr, tls: bool) {
     address.0 = Some(bound);
 }
 
-fn cannot_listen(protocol: &str, error: impl std::fmt::Display) -> anyhow::Error {
-    anyhow!(
-        "{error}\nTo serve {protocol} elsewhere or not at all, give --{protocol} an address or `off`."
-    )
+fn cannot_listen(protocol: &str, error: AccessError) -> anyhow::Error {
+    match error {
+        AccessError::Listen(..) => anyhow!("{error}; give --{protocol} another address, or off"),
+        error => error.into(),
+    }
+}
+
+/// Makes the JSON of `status`.
+fn describer(folder: Folder) -> Box<dyn Fn(Status) -> String + Send + Sync> {
+    Box::new(move |status| {
+        terminal::json(&Report::of(status, &folder)).expect("a report has only plain fields")
+    })
 }

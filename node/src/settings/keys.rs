@@ -31,7 +31,7 @@ pub const KEYS: &[Key] = keys! {
     /// Whether a client that may write to a topic makes it by asking for it.
     "kafka.auto_create_topics": SWITCH => kafka.auto_create_topics,
     /// How many partitions a topic gets when a Kafka client makes it and does not say.
-    "kafka.default_partitions": SMALL_COUNT => kafka.default_partitions,
+    "kafka.default_partitions": PARTITIONS => kafka.default_partitions,
     /// The longest request.
     "kafka.max_request": SIZE => kafka.max_frame_bytes,
     /// For how many pairs of an idempotent producer and a partition resent batches are recognised.
@@ -45,11 +45,24 @@ pub const KEYS: &[Key] = keys! {
 
     /// Where the HTTP API, OTLP, the metrics and the web page are, or "off".
     "http.listen": ADDRESS => http_address,
+    /// The names, besides localhost and IP addresses, by which clients may reach it without TLS.
+    "http.hosts": NAMES => http.hosts,
 
     /// Where syslog messages arrive, by UDP and TCP, or "off".
     "syslog.listen": ADDRESS => syslog_address,
-    /// The one topic that they go to.
+    /// The topic that they go to.
     "syslog.topic": TOPIC => intake.syslog_topic,
+
+    /// The longest HTTP body, as it is sent.
+    "intake.max_body": SIZE => intake.max_body_bytes,
+    /// The longest HTTP body, once it is inflated.
+    "intake.max_inflated": SIZE => intake.max_inflated_bytes,
+    /// How many partitions a topic gets when HTTP, OTLP or syslog makes it.
+    "intake.partitions": PARTITIONS => intake.partitions,
+    /// The topic for OTLP requests that name none.
+    "intake.otlp_topic": TOPIC => intake.otlp_topic,
+    /// For records' times that name no zone: "system", or a name such as "Europe/Paris".
+    "intake.time_zone": TIME_ZONE => intake.time_zone,
 
     /// Whether addresses other than loopback may be served without a login.
     "allow_anonymous": SWITCH => access.allow_anonymous,
@@ -73,17 +86,6 @@ pub const KEYS: &[Key] = keys! {
     "quota.user.bytes": BYTE_RATE => access.quotas.each_user.bytes_per_second,
     /// Requests a second for each user.
     "quota.user.requests": RATE => access.quotas.each_user.requests_per_second,
-
-    /// The longest body of records or OTLP, as it is sent.
-    "intake.max_body": SIZE => intake.max_body_bytes,
-    /// The longest such body once it is inflated.
-    "intake.max_inflated": SIZE => intake.max_inflated_bytes,
-    /// How many partitions a topic gets when HTTP, OTLP or syslog makes it.
-    "intake.partitions": SMALL_COUNT => intake.partitions,
-    /// The topic of OTLP requests that name none.
-    "intake.otlp_topic": TOPIC => intake.otlp_topic,
-    /// For times in records that name no zone: a name such as "Europe/Paris", or "system".
-    "intake.time_zone": TIME_ZONE => intake.time_zone,
 
     /// The memory for indexing, merging and caching.
     "search.memory": SIZE => search.memory_bytes,

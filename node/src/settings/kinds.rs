@@ -100,29 +100,31 @@ pub const SWITCH: Kind<bool> = Kind {
 
 pub const COUNT: Kind<usize> = Kind { parse: above_zero, show: usize::to_string };
 
-pub const SMALL_COUNT: Kind<u32> = Kind { parse: above_zero, show: u32::to_string };
-
 /// `""` is none.
 pub const ENDPOINT: Kind<Option<Endpoint>> = Kind {
     parse: |it| Ok(Some(only(it)?).filter(|text| !text.is_empty()).map(str::parse).transpose()?),
     show: |it| quoted(it.as_ref().map(Endpoint::to_string).unwrap_or_default()),
 };
 
+pub const PARTITIONS: Kind<u32> =
+    Kind { parse: |it| above_zero(it).map(i32::unsigned_abs), show: u32::to_string };
+
 pub const TOPIC: Kind<String> = Kind {
-    parse: |it| {
-        let name = only(it)?;
-        check_topic(name)?;
-        Ok(name.to_owned())
-    },
+    parse: |it| only(it).and_then(|name| Ok(check_topic(name).map(|()| name.to_owned())?)),
     show: |it| quoted(it),
 };
 
-/// `None` is the system's.
-pub const TIME_ZONE: Kind<Option<TimeZone>> = Kind {
-    parse: |it| {
-        Ok(Some(only(it)?).filter(|name| *name != "system").map(TimeZone::get).transpose()?)
+pub const NAMES: Kind<Vec<String>> =
+    Kind { parse: |it| Ok(it.to_vec()), show: |it| serde_json::json!(it).to_string() };
+
+pub const TIME_ZONE: Kind<TimeZone> = Kind {
+    parse: |it| match only(it)? {
+        "system" => Ok(TimeZone::system()),
+        name => {
+            TimeZone::get(name).ok().context("write a zone such as \"UTC\" or \"Europe/Paris\"")
+        }
     },
-    show: |it| quoted(it.as_ref().and_then(TimeZone::iana_name).unwrap_or("system")),
+    show: |it| quoted(it.iana_name().filter(|_| *it != TimeZone::system()).unwrap_or("system")),
 };
 
 pub const SIZE: Kind<usize> = Kind {

@@ -3,6 +3,7 @@
 use std::{net::Ipv4Addr, path::PathBuf, time::Duration};
 
 use stripelog_access::AccessOptions;
+use stripelog_http::HttpOptions;
 use stripelog_intake::IntakeOptions;
 use stripelog_kafka::KafkaOptions;
 use stripelog_search::SearchOptions;
@@ -23,6 +24,7 @@ pub struct Settings {
     pub(super) tls_key: Option<PathBuf>,
     pub access: AccessOptions,
     pub kafka: KafkaOptions,
+    pub http: HttpOptions,
     pub intake: IntakeOptions,
     pub search: SearchOptions,
 }
@@ -42,6 +44,7 @@ impl Default for Settings {
             tls_key: None,
             access: <_>::default(),
             kafka: <_>::default(),
+            http: <_>::default(),
             intake: <_>::default(),
             search: <_>::default(),
         }

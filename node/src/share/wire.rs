@@ -24,7 +24,7 @@ use crate::{
     console::Surroundings,
     lines::Input,
     query::{Part, Query},
-    terminal::ClosedPipe,
+    terminal::{ClosedPipe, WrongUsage},
 };
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -69,12 +69,15 @@ pub type Outcome = Result<Value, Fault>;
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Fault {
     ClosedPipe(ClosedPipe),
+    WrongUsage(WrongUsage),
     Message(String),
 }
 
 impl From<anyhow::Error> for Fault {
     fn from(error: anyhow::Error) -> Self {
-        error.downcast().map_or_else(|error| Self::Message(format!("{error:#}")), Self::ClosedPipe)
+        let known = error.downcast().map(Self::ClosedPipe);
+        let known = known.or_else(|error| error.downcast().map(Self::WrongUsage));
+        known.unwrap_or_else(|error| Self::Message(format!("{error:#}")))
     }
 }
 
@@ -82,6 +85,7 @@ impl From<Fault> for anyhow::Error {
     fn from(fault: Fault) -> Self {
         match fault {
             Fault::ClosedPipe(closed) => closed.into(),
+            Fault::WrongUsage(wrong) => wrong.into(),
             Fault::Message(text) => Self::msg(text),
         }
     }

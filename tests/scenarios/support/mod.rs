@@ -9,7 +9,7 @@ mod store;
 pub use data::{assert_same, count_lines, lines, random};
 pub use killing::Victim;
 pub use node::Node;
-pub use process::{Outcome, Process, program};
+pub use process::{HANG, Outcome, Process, program};
 pub use root::{LoopDevice, SmallFileSystem};
 pub use sample::{fill_with_samples, inventory, with_store};
 pub use store::Store;

@@ -56,9 +56,7 @@ impl Node {
             let event: Value = log.recv().expect("the daemon ended before it was ready");
             let text = |field: &str| event[field].as_str().unwrap_or_default().to_owned();
             match &*text("message") {
-                "listening" => {
-                    drop(bound.insert(text("protocol"), text("address").parse().unwrap()))
-                }
+                "listening" => _ = bound.insert(text("protocol"), text("address").parse().unwrap()),
                 "ready" => break,
                 _ => {}
             }

@@ -65,6 +65,13 @@ impl Store {
         command
     }
 
+    /// The exit status, output and messages of a command, with no trace of where the scratch folder is.
+    pub fn transcript(&self, line: &str, input: &[u8]) -> String {
+        let Outcome { status, stdout, stderr } = self.start(line).feed(input);
+        let text = format!("$ {line}\n{}{stderr}{status}\n", String::from_utf8_lossy(&stdout));
+        text.replace(&*self.scratch.path().to_string_lossy(), "")
+    }
+
     pub fn start(&self, line: &str) -> Process {
         Process::start(&mut self.command(line))
     }

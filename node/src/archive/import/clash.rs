@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 use stripelog_engine::{Error, Log, Offset, Retention, Store, Wait};
 
 use crate::archive::{
+    node,
     record::{BlobHead, Fingerprint, Key, LogHead},
     walk::Walk,
 };
@@ -45,7 +46,7 @@ pub fn check(store: &Store, logs: &[LogHead], blobs: &[BlobHead], keys: &[Key]) 
         };
         clashes.extend(is_clash.then(|| blob(&head.name)));
     }
-    for Key { key, value } in keys {
+    for Key { key, value } in keys.iter().filter(|it| !node::owns(&it.key)) {
         let is_clash = store.key(key).wait()?.is_some_and(|old| old != value);
         clashes.extend(is_clash.then(|| format!("the key \"{}\"", key.escape_ascii())));
     }

@@ -13,12 +13,15 @@ use anyhow::{Result, bail, ensure};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use indicatif::ProgressBar;
 use stripelog_engine::{Blob, BlobWriter, Error, Log, Retention, Store, Wait};
+use stripelog_topics::belongings;
 
 use super::{
     Summary,
     frame::Reader,
+    node,
     record::{BlobHead, Key, LogHead, MALFORMED, Record},
 };
+use crate::units;
 use batch::Batches;
 use log::LogCopy;
 
@@ -68,16 +71,13 @@ impl<R: Read> Archive<R> {
         bar.set_length(lengths.fold(0, u64::saturating_add));
         let summary = Summary { logs: logs.len(), keys: keys.len(), ..Summary::default() };
         let mut import = Import { store, records, batches: Batches::new(store), bar, summary };
+        belongings::sweep(store, None).wait()?;
         let copied = import.bodies(&logs, &blobs);
         // What came before a fault in the archive is sound, and worth keeping.
         let settled = import.batches.settle();
         copied.and(settled)?;
         // Last, so that no position points past the data.
-        for Key { key, value } in keys {
-            import.batches.add(key.len() + value.len(), |commit| commit.put_key(&key, &value));
-            import.batches.send_if_due()?;
-        }
-        import.batches.settle()?;
+        import.keys(keys)?;
         import.records.finish()?;
         Ok(import.summary)
     }
@@ -111,6 +111,35 @@ impl<R: Read> Import<'_, R> {
                 _ => bail!(MALFORMED),
             }
         }
+    }
+
+    /// Where the node's own keys differ, the store's are the ones in use, and stay.
+    fn keys(&mut self, keys: Vec<Key>) -> Result<()> {
+        let (mut kept, mut users) = (0, 0);
+        for Key { key, value } in keys {
+            if node::owns(&key)
+                && let Some(old) = self.store.key(&key).wait()?
+            {
+                kept += usize::from(old != value);
+                continue;
+            }
+            users += usize::from(node::is_user(&key));
+            self.batches.add(key.len() + value.len(), |commit| commit.put_key(&key, &value));
+            self.batches.send_if_due()?;
+        }
+        if kept > 0 {
+            self.summary.warnings.push(format!(
+                "the store keeps its own users, topics' settings and consumers' offsets, and so \
+                 differs from the archive in {kept} of them"
+            ));
+        }
+        if users > 0 {
+            let users = units::count(users, "user");
+            self.summary
+                .warnings
+                .push(format!("the archive has added {users}; see `stripelog user list`"));
+        }
+        self.batches.settle()
     }
 
     fn log(&mut self, log: Log, head: &LogHead) -> Result<()> {
