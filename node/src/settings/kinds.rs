@@ -117,14 +117,13 @@ pub const TOPIC: Kind<String> = Kind {
 pub const NAMES: Kind<Vec<String>> =
     Kind { parse: |it| Ok(it.to_vec()), show: |it| serde_json::json!(it).to_string() };
 
-pub const TIME_ZONE: Kind<TimeZone> = Kind {
-    parse: |it| match only(it)? {
-        "system" => Ok(TimeZone::system()),
-        name => {
-            TimeZone::get(name).ok().context("write a zone such as \"UTC\" or \"Europe/Paris\"")
-        }
+/// `None` is the system's.
+pub const TIME_ZONE: Kind<Option<TimeZone>> = Kind {
+    parse: |it| {
+        let zone = Some(only(it)?).filter(|name| *name != "system").map(TimeZone::get).transpose();
+        zone.ok().context("write a zone such as \"UTC\" or \"Europe/Paris\"")
     },
-    show: |it| quoted(it.iana_name().filter(|_| *it != TimeZone::system()).unwrap_or("system")),
+    show: |it| quoted(it.as_ref().and_then(TimeZone::iana_name).unwrap_or("system")),
 };
 
 pub const SIZE: Kind<usize> = Kind {
