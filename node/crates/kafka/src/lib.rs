@@ -9,6 +9,7 @@ mod groups;
 mod refusal;
 mod versions;
 
+mod aside;
 mod directory;
 mod metrics;
 mod options;

@@ -69,6 +69,7 @@ impl Metadata {
         peer: &Peer,
     ) -> MetadataResponse {
         let asked = request.topics.filter(|topics| version > 0 || !topics.is_empty());
+        let may_create = request.allow_auto_topic_creation && asked.is_some();
         let asked = asked.unwrap_or_else(|| {
             let seen = self.directory.topics.list().into_iter();
             let seen = seen.filter(|topic| principal.may_see(&topic.name));
@@ -76,7 +77,7 @@ impl Metadata {
         });
         let (mut topics, mut described) = (Vec::new(), HashSet::new());
         for topic in asked {
-            let found = self.find(&topic, request.allow_auto_topic_creation, principal).await;
+            let found = self.find(&topic, may_create, principal).await;
             topics.push(match found {
                 // Else a short request could ask for an answer of any length.
                 Ok(found) if !described.insert(found.name.clone()) => continue,

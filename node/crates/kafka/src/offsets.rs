@@ -17,8 +17,9 @@ use stripelog_records::{for_each, kafka::millis};
 use stripelog_topics::Partition;
 
 use crate::{
+    aside::aside,
     directory::{Directory, LEADER_EPOCH, partition},
-    refusal::{Refusal, Result, aside},
+    refusal::{Refusal, Result},
 };
 
 const LATEST: i64 = -1;

@@ -13,7 +13,7 @@ use tokio::{
 use crate::{produce::Producing, refusal::Fault, wire::Answer};
 
 /// How much of one connection's produce requests may be without an answer. More would only queue.
-const WINDOW_BYTES: usize = 32 << 20;
+const WINDOW_BYTES: usize = 64 << 20;
 /// What a request counts as at least, which bounds how many are in flight.
 const MIN_REQUEST_BYTES: usize = 16 << 10;
 

@@ -109,11 +109,3 @@ impl From<tokio::task::JoinError> for Fault {
         Self::Internal(error.to_string())
     }
 }
-
-/// Runs long work for the processor where it holds up no connection.
-pub(crate) async fn aside<T: Send + 'static>(
-    work: impl FnOnce() -> T + Send + 'static,
-) -> Result<T> {
-    let done = tokio::task::spawn_blocking(work).await;
-    done.map_err(|error| Refusal::new(ResponseError::UnknownServerError, error))
-}

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use stripelog_access::Permit;
 use stripelog_records::kafka::{Accepted, BadBatch, Header, MAX_INFLATED_BYTES, accept};
 
-use crate::refusal::{Result, aside};
+use crate::{aside::aside, refusal::Result};
 
 /// Up to these, checking takes less time than handing it to another thread is worth.
 const QUICK_PLAIN_BYTES: usize = 2 << 20;
