@@ -63,6 +63,7 @@ impl Services {
                 topics: topics.clone(),
                 gate: gate.clone(),
                 intake,
+                search: search.clone(),
                 registry,
                 describe: describer(folder.clone()),
                 parse_time: |text| units::time(text).map_err(|error| error.to_string()),

@@ -60,7 +60,12 @@ export function size(bytes) {
 /** @param {number} seconds */
 export function duration(seconds) {
   /** @type {[number, string][]} */
-  const units = [[86400, "day"], [3600, "hour"], [60, "minute"], [1, "second"]];
+  const units = [
+    [86400, "day"],
+    [3600, "hour"],
+    [60, "minute"],
+    [1, "second"],
+  ];
   const [length, noun] = units.find(([length]) => seconds >= length) ?? [0.001, "millisecond"];
   return counted(Number((seconds / length).toPrecision(3)), noun);
 }

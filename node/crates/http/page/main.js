@@ -58,7 +58,10 @@ async function readableTopics(signal) {
 async function watchHealth(signal) {
   while (!signal.aborted) {
     // Not every user may see it.
-    const shown = await get("api/status", {}, signal).then((status) => [healthBadge(status)], () => []);
+    const shown = await get("api/status", {}, signal).then(
+      (status) => [healthBadge(status)],
+      () => [],
+    );
     if (!signal.aborted) show(find("health", HTMLElement), ...shown);
     await pause(HEALTH_EVERY_MILLIS, signal);
   }
@@ -88,14 +91,19 @@ async function render() {
   const name = state.get("topic") ?? topics[0].name;
   const topic = topics.find((topic) => topic.name === name);
   if (!topic) {
-    const links = topics.flatMap(({ name }) => [" ", make("a", { href: link({ topic: name, page: "" }) }, name)]);
+    const links = topics.flatMap(({ name }) => [
+      " ",
+      make("a", { href: link({ topic: name, page: "" }) }, name),
+    ]);
     show(trouble, `There is no topic named “${name}” that you may read. There are:`, ...links.slice(0, 100));
     return reveal(null);
   }
   const choice = find(`${view}-topic`, HTMLSelectElement);
   choice.replaceChildren(...topics.map((topic) => make("option", {}, topic.name)));
   choice.value = name;
-  document.title = [view === "tail" ? "Live tail" : state.get("q"), name, "Stripelog"].filter(Boolean).join(" · ");
+  document.title = [view === "tail" ? "Live tail" : state.get("q"), name, "Stripelog"]
+    .filter(Boolean)
+    .join(" · ");
   reveal(view);
   /** @type {(changes: Record<string, string>) => string} */
   const linkHere = (changes) => link({ topic: name, ...changes });
@@ -112,5 +120,6 @@ document.addEventListener("click", (event) => {
 addEventListener("popstate", render);
 
 const base = new URL(".", location.origin + location.pathname);
-find("welcome-command", HTMLElement).textContent = `curl --data-binary @app.log ${base}api/topics/app/records`;
+find("welcome-command", HTMLElement).textContent =
+  `curl --data-binary @app.log ${base}api/topics/app/records`;
 render();

@@ -73,7 +73,11 @@ function figure(title, value, ...notes) {
 function sheet(title, alignment, heads, rows) {
   /** @type {(tag: "th" | "td", cells: (Node | string)[]) => Node} */
   const row = (tag, cells) =>
-    make("tr", {}, ...cells.map((cell, at) => make(tag, alignment[at] === ">" ? { class: "number" } : {}, cell)));
+    make(
+      "tr",
+      {},
+      ...cells.map((cell, at) => make(tag, alignment[at] === ">" ? { class: "number" } : {}, cell)),
+    );
   const body = make("tbody", {}, ...rows.map((cells) => row("td", cells)));
   const table = make("table", { "aria-label": title }, make("thead", {}, row("th", heads)), body);
   return make("div", { class: "card sheet" }, make("h2", {}, title), table);
@@ -83,15 +87,21 @@ function sheet(title, alignment, heads, rows) {
 function notices({ health, problems, next_step, rebuild }) {
   const lines = problems.map((problem) => make("p", {}, sentence(problem)));
   if (rebuild) {
-    const start = rebuild.starts_in_seconds ? `starts in ${duration(rebuild.starts_in_seconds)}` : "under way";
+    const start = rebuild.starts_in_seconds
+      ? `starts in ${duration(rebuild.starts_in_seconds)}`
+      : "under way";
     const state = rebuild.obstacle ? `held up: ${rebuild.obstacle}` : start;
-    lines.push(make("p", {}, `Rebuild: ${size(rebuild.done_bytes)} done, ${size(rebuild.left_bytes)} left; ${state}.`));
+    lines.push(
+      make("p", {}, `Rebuild: ${size(rebuild.done_bytes)} done, ${size(rebuild.left_bytes)} left; ${state}.`),
+    );
   }
   if (next_step) {
     const parts = next_step.split("`").map((part, at) => (at % 2 ? make("code", {}, part) : part));
     lines.push(make("p", {}, make("strong", {}, "Next step: "), ...parts));
   }
-  return lines.length ? [make("div", { class: `notice ${health === "damaged" ? "bad" : "warn"}` }, ...lines)] : [];
+  return lines.length
+    ? [make("div", { class: `notice ${health === "damaged" ? "bad" : "warn"}` }, ...lines)]
+    : [];
 }
 
 /** @param {Status} status */
@@ -103,11 +113,17 @@ function figures(status) {
   const amplification = (tier, { amplification }, code) =>
     amplification === null
       ? figure(`${tier} amplification`, "–", "No records written yet")
-      : figure(`${tier} amplification`, `${amplification.toFixed(2)}×`, `Bytes written per byte, code ${code}`);
+      : figure(
+          `${tier} amplification`,
+          `${amplification.toFixed(2)}×`,
+          `Bytes written per byte, code ${code}`,
+        );
   const finished = scrub.finished_seconds_ago;
   const scrubbed = scrub.total_bytes
     ? `${Math.floor((100 * (scrub.done_bytes ?? 0)) / scrub.total_bytes)}% done`
-    : finished === null ? "None yet" : `${duration(Math.max(finished, 1))} ago`;
+    : finished === null
+      ? "None yet"
+      : `${duration(Math.max(finished, 1))} ago`;
   const fill = share([["payload", used_bytes]], used_bytes + free_bytes);
   return make(
     "div",
@@ -124,7 +140,10 @@ function figures(status) {
 function describe(status) {
   const traffic = Object.entries({ SSD: status.ssd, HDD: status.hdd }).map(([tier, bytes]) => [
     tier,
-    share(KINDS.map((kind) => [kind, bytes[kind]]), bytes.written),
+    share(
+      KINDS.map((kind) => [kind, bytes[kind]]),
+      bytes.written,
+    ),
     ...[bytes.written, ...KINDS.map((kind) => bytes[kind]), bytes.read].map(size),
   ]);
   const keys = KINDS.map((kind) => make("span", { class: `key ${kind}` }, sentence(kind).slice(0, -1)));
@@ -153,7 +172,9 @@ function listTopics(topics) {
     grouped(records),
     size(bytes),
   ]);
-  return rows.length ? [sheet("Topics", "<<>>>", ["Name", "Indexed", "Partitions", "Records", "Stored"], rows)] : [];
+  return rows.length
+    ? [sheet("Topics", "<<>>>", ["Name", "Indexed", "Partitions", "Records", "Stored"], rows)]
+    : [];
 }
 
 /** @param {AbortSignal} signal */

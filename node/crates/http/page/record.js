@@ -48,7 +48,12 @@ function fieldsOf(text) {
   };
   try {
     const isObject = text.length <= OPEN_CHARS && text.trimStart().startsWith("{");
-    return isObject ? walk("", parse(text, (source) => source)) : [];
+    return isObject
+      ? walk(
+          "",
+          parse(text, (source) => source),
+        )
+      : [];
   } catch {
     return [];
   }

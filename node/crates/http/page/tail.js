@@ -12,9 +12,13 @@ const DRAW_EVERY_MILLIS = 200;
 const RETRY_MILLIS = 2000;
 
 const filter = find("filter", HTMLInputElement);
-const [status, scroller, rows, placeholder, pauser] = ["tail-state", "scroller", "lines", "no-lines", "pause"].map(
-  (id) => find(id, HTMLElement),
-);
+const [status, scroller, rows, placeholder, pauser] = [
+  "tail-state",
+  "scroller",
+  "lines",
+  "no-lines",
+  "pause",
+].map((id) => find(id, HTMLElement));
 
 /** Holds the latest lines, and draws them now and then, so that a busy topic cannot freeze the page. */
 class Tail {
@@ -90,7 +94,11 @@ class Tail {
   #showStatus() {
     pauser.textContent = this.#isPaused ? "Resume" : "Pause";
     const state = this.#isPaused ? badge("warn", "Paused") : badge("good", "Live");
-    const note = make("span", { class: "soft" }, ` · the latest ${MAX_ROWS} records are kept · times are UTC`);
+    const note = make(
+      "span",
+      { class: "soft" },
+      ` · the latest ${MAX_ROWS} records are kept · times are UTC`,
+    );
     show(status, ...(this.#trouble ? [badge("warn", this.#trouble)] : [state, note]));
   }
 }

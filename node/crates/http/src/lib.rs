@@ -16,6 +16,7 @@ mod intake;
 mod metrics;
 mod page;
 mod records;
+mod search;
 mod topics;
 
 mod routes;

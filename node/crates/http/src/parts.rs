@@ -7,6 +7,7 @@ use prometheus_client::registry::Registry;
 use stripelog_access::Gate;
 use stripelog_engine::Status;
 use stripelog_intake::Intake;
+use stripelog_search::Search;
 use stripelog_topics::Topics;
 
 use crate::refusal::Refusal;
@@ -27,6 +28,8 @@ pub struct Parts {
     pub gate: Gate,
     /// Takes what is posted.
     pub intake: Intake,
+    /// Answers searches.
+    pub search: Search,
     /// The metrics of the other parts, with the prefix `stripelog`. Those of the store, the process
     /// and HTTP are added.
     pub registry: Registry,

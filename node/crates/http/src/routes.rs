@@ -15,7 +15,7 @@ use stripelog_access::Peer;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    guard, health, intake, metrics, page, parts::Parts, records, refusal::Refusal, topics,
+    guard, health, intake, metrics, page, parts::Parts, records, refusal::Refusal, search, topics,
 };
 
 pub(crate) struct Routes {
@@ -38,6 +38,7 @@ impl Routes {
                 "/api/topics/{topic}/records",
                 get(records::read).layer(Extension(stop)).post(intake::records),
             )
+            .route("/api/topics/{topic}/search", get(search::search))
             .route("/v1/logs", post(intake::otlp))
             .fallback(async || Refusal::not_found("there is nothing at this path"))
             .method_not_allowed_fallback(async |method: Method| {
