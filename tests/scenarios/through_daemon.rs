@@ -92,6 +92,49 @@ fn logs_topics_and_users() {
 }
 
 #[test]
+fn searches_in_pages_and_in_the_callers_time_zone() {
+    let prepare = |store: &Store| {
+        store.run("topic create s a --index on").ok();
+        store.append(
+            "a",
+            (0..1500).map(|n| format!("line {n} {}\n", ["even", "odd"][n % 2])).collect::<String>(),
+        );
+    };
+    let script: &[(&str, &[u8])] = &[
+        ("search s a odd", b""),
+        ("search s a even -n 2", b""),
+        ("search s a absent --json", b""),
+        ("search s a odd --until 2020-01-01", b""),
+        ("search s a (odd", b""),
+        ("search s b odd", b""),
+    ];
+    let odd: String = (1..1500).step_by(2).rev().map(|n| format!("line {n} odd\n")).collect();
+    assert_has(
+        &same_both_ways(prepare, script),
+        &[
+            &format!("a odd\n{odd}exit status: 0"),
+            "-n 2\nline 1498 even\nline 1496 even\nexit",
+            "{\"total\":0,\"hits\":[\n],\"unindexed\":0}",
+            "2020-01-01\nexit status: 0",
+            "^\nexit status: 2",
+            "no topic named \"b\"",
+        ],
+    );
+
+    let store = Store::tiny();
+    prepare(&store);
+    let _node = store.serve();
+    let found = store.run("search s a odd --json").json();
+    assert!(found["total"] == 750 && found["hits"][749]["offset"] == 1, "{found}");
+    // The hour of arrival in UTC, which is long ago to the east, and yet to come to the west.
+    let since = &found["hits"][0]["time"].as_str().unwrap()[..16];
+    for (zone, hits) in [("EAST-9", "line 1499 odd\n"), ("WEST+9", "")] {
+        let mut search = store.command(&format!("search s a odd -n 1 --since {since}"));
+        assert_eq!(Process::start(search.env("TZ", zone)).feed(b"").text(), hits);
+    }
+}
+
+#[test]
 fn disks_at_relative_paths() {
     let prepare = |store: &Store| {
         store.append("a", lines(1, MIB));

@@ -11,8 +11,8 @@ use super::{Folder, SETTINGS_FILE, lists, paths, settings::Text};
 use crate::Result;
 
 impl Folder {
-    /// Calls `visit` for each key under `[serve]`, with the names that lead to it from there, and its
-    /// value as text, or those of its list. An error is blamed on the key's line. It blocks.
+    /// Calls `visit` for each key under `[serve]` in order of name, with the names that lead to it from
+    /// there, and its value as text, or those of its list. An error is blamed on its line. It blocks.
     pub fn visit_serve_table<E: Display>(
         &self,
         mut visit: impl FnMut(&[&str], &[String]) -> Result<(), E>,
@@ -23,7 +23,9 @@ impl Folder {
         while let Some((names, value)) = unvisited.pop() {
             let values = match value.get_ref() {
                 DeValue::Table(table) => {
-                    let inner = table.iter().rev();
+                    let mut inner = Vec::from_iter(table);
+                    inner.sort_by(|one, other| other.0.cmp(one.0));
+                    let inner = inner.into_iter();
                     unvisited.extend(
                         inner.map(|(name, it)| ([&names[..], &[&**name.get_ref()]].concat(), it)),
                     );

@@ -21,7 +21,7 @@ pub fn is_user(key: &[u8]) -> bool {
 /// For a key that travels with a log: its topic, and its partition unless any will do.
 pub fn companion_of(key: &[u8]) -> Option<(&str, Option<u32>)> {
     match belongings::parse(str::from_utf8(key).ok()?)? {
-        (topic, None, "settings") => Some((topic, None)),
+        (topic, None, "settings" | "kafka-configs") => Some((topic, None)),
         (topic, Some(number), item) if item.starts_with("offset/") => Some((topic, Some(number))),
         _ => None,
     }

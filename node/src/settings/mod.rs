@@ -9,7 +9,7 @@ mod keys;
 use std::{fmt::Write, path::Path};
 
 use anyhow::{Result, anyhow, bail};
-use stripelog_access::TlsFiles;
+use stripelog_access::{Quotas, TlsFiles};
 use stripelog_engine::Folder;
 
 use keys::KEYS;
@@ -52,10 +52,12 @@ fn description() -> String {
 }
 
 fn set(settings: &mut Settings, path: &[&str], values: &[String]) -> Result<()> {
-    let quotas = &mut settings.access.quotas;
     if let ["quota", whose @ ("topics" | "users"), name, what] = *path {
-        let named = if whose == "topics" { &mut quotas.topics } else { &mut quotas.users };
-        let quota = named.entry(name.to_owned()).or_default();
+        let Quotas { each_topic, each_user, topics, users } = &mut settings.access.quotas;
+        let (named, usual) =
+            if whose == "topics" { (topics, each_topic) } else { (users, each_user) };
+        // Keys come in order of name, so the usual quota is known by now.
+        let quota = named.entry(name.to_owned()).or_insert(*usual);
         match what {
             "bytes" => quota.bytes_per_second = (kinds::BYTE_RATE.parse)(values)?,
             "requests" => quota.requests_per_second = (kinds::RATE.parse)(values)?,
@@ -106,7 +108,7 @@ mod tests {
     fn values_are_read_as_people_type_them() {
         let text = "[serve]\nstop_timeout = '1m 30s'\nrequest_memory = '1.5 gib'\nhttp.listen = 80\n\
                     [serve.kafka]\nlisten = 'off'\n\
-                    [serve.quota.topics.'a.b']\nbytes = '10MB/s'\nrequests = 1_000";
+                    [serve.quota.topics.'a.b']\nbytes = '10MB/s'\n[serve.quota.topic]\nrequests = 1_000";
         let settings = read_text(text).unwrap();
         assert_eq!(
             (settings.stop_timeout.as_secs(), settings.access.memory_bytes),

@@ -92,7 +92,13 @@ impl Access {
             bail!("{} is in use: process {} serves it already", self.path.display(), daemon.pid);
         }
         let writer = self.take_over()?;
-        Ok(Doors([(self.daemon.claim()?, Role::Daemon), (writer, Role::Writer)]))
+        let daemon = self.daemon.claim()?;
+        if daemon.is_none() {
+            tracing::warn!(
+                "the local socket is taken or forbidden, so commands cannot reach the daemon"
+            );
+        }
+        Ok(Doors([(daemon, Role::Daemon), (writer, Role::Writer)]))
     }
 
     /// For a process that has the door.
