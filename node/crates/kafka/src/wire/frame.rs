@@ -9,7 +9,9 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 use crate::refusal::Fault;
 
 /// Memory is lent for this much on the strength of a claim, and then for four times what arrived.
-const FIRST_BYTES: usize = 64 << 10;
+const FIRST_BYTES: usize = 16 << 10;
+/// But a usual request gets all at once: many that each held a part would have to finish one by one.
+const MIN_STEP_BYTES: usize = 2 << 20;
 
 pub(crate) struct Frame {
     pub bytes: Bytes,
@@ -35,7 +37,7 @@ impl Frame {
             if bytes.len() == len {
                 return Ok(Self { bytes: bytes.into(), memory });
             }
-            memory.grow((len - bytes.len()).min(3 * bytes.len())).await;
+            memory.grow((len - bytes.len()).min(MIN_STEP_BYTES.max(3 * bytes.len()))).await;
         }
     }
 }
