@@ -128,7 +128,8 @@ struct Sizes {
 }
 
 async fn measure(lines: Bytes) -> Result<Sizes> {
-    let (plain, compressed) = (stored(lines.clone(), false).await?, stored(lines.clone(), true).await?);
+    let (plain, compressed) =
+        (stored(lines.clone(), false).await?, stored(lines.clone(), true).await?);
     let len = |entries: &[Entry]| entries.iter().map(|entry| entry.data.len()).sum();
     let protobuf = plain.iter().map(protobuf_of).collect::<Result<Vec<_>>>()?;
     let zstd_len = |bytes: &Vec<u8>| zstd::bulk::compress(bytes, ZSTD_LEVEL).map(|it| it.len());
@@ -144,7 +145,9 @@ async fn measure(lines: Bytes) -> Result<Sizes> {
 
 #[tokio::main]
 async fn main() -> Result<()> {
-    println!("| file | JSON | protobuf | compact | protobuf, zstd | as one frame | compact, zstd |");
+    println!(
+        "| file | JSON | protobuf | compact | protobuf, zstd | as one frame | compact, zstd |"
+    );
     for path in std::env::args().skip(1) {
         let Sizes { json, protobuf, compact, protobuf_zstd, protobuf_zstd_whole, compact_zstd } =
             measure(std::fs::read(&path)?.into()).await?;
@@ -186,7 +189,10 @@ mod tests {
         for lines in [events, gauges] {
             let sizes = measure(lines.into()).await.unwrap();
             assert!(sizes.compact * 10 <= sizes.protobuf * 7, "{sizes:?}");
-            assert!(sizes.compact_zstd <= sizes.protobuf_zstd.min(sizes.protobuf_zstd_whole), "{sizes:?}");
+            assert!(
+                sizes.compact_zstd <= sizes.protobuf_zstd.min(sizes.protobuf_zstd_whole),
+                "{sizes:?}"
+            );
         }
     }
 }

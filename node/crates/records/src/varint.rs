@@ -29,15 +29,25 @@ pub(crate) fn take_usize(bytes: &mut &[u8]) -> Option<usize> {
     take(bytes)?.try_into().ok()
 }
 
-/// Zigzag, so that small negative numbers are short too.
+/// So that small negative numbers are short too.
+#[inline]
+pub(crate) fn zigzag(number: i64) -> u64 {
+    (number << 1 ^ number >> 63) as u64
+}
+
+#[inline]
+pub(crate) fn unzigzag(code: u64) -> i64 {
+    (code >> 1) as i64 ^ -((code & 1) as i64)
+}
+
 #[inline]
 pub(crate) fn put_signed(number: i64, out: &mut Vec<u8>) {
-    put((number << 1 ^ number >> 63) as u64, out);
+    put(zigzag(number), out);
 }
 
 #[inline]
 pub(crate) fn take_signed(bytes: &mut &[u8]) -> Option<i64> {
-    take(bytes).map(|zigzag| (zigzag >> 1) as i64 ^ -((zigzag & 1) as i64))
+    take(bytes).map(unzigzag)
 }
 
 /// Appends `bytes` after their length.

@@ -21,7 +21,7 @@ pub const MAX_RECORD_BYTES: usize = 16 << 20;
 /// A batch ends with the record that takes it to either of these. To fetch one record is to inflate
 /// the body, and to pass the records before it.
 const BODY_BYTES: usize = 32 << 10;
-const WEIGHT: usize = 256 << 10;
+const WEIGHT: usize = 512 << 10;
 /// A second, in microseconds.
 const MAX_TIME_SCALE: u32 = 6;
 
@@ -55,13 +55,18 @@ impl Builder {
     pub fn push(&mut self, time: Timestamp, key: Option<&[u8]>, content: Content<'_>) {
         let mut shape = std::mem::take(&mut self.scratch);
         shape.clear();
+        let mut last = ROOT;
+        let mut note = |field: Option<u32>| {
+            let step = field.map(|it| i64::from(it) - i64::from(std::mem::replace(&mut last, it)));
+            varint::put_signed(step.map_or(END, |it| it - i64::from(it <= 0)), &mut shape);
+        };
         if let Some(key) = key {
-            varint::put(self.put_whole(Kind::Key, key).into(), &mut shape);
+            note(Some(self.put_whole(Kind::Key, key)));
         }
         match content {
-            Content::Text(text) => varint::put(self.put_whole(Kind::Text, text).into(), &mut shape),
+            Content::Text(text) => note(Some(self.put_whole(Kind::Text, text))),
             Content::Fields(tokens) => {
-                tokens.iter().for_each(|token| varint::put(self.put(token).into(), &mut shape));
+                tokens.iter().for_each(|token| note(self.put(token)));
             }
         }
         self.columns.put_string(ROOT, &shape);
@@ -84,11 +89,11 @@ impl Builder {
         self.put_string(None, kind, bytes)
     }
 
-    /// Gives what stands for `token` in the shape.
+    /// Gives the field of `token`, unless it is an end.
     #[inline(always)]
-    fn put(&mut self, token: &Token<'_>) -> u32 {
+    fn put(&mut self, token: &Token<'_>) -> Option<u32> {
         self.weight += weight(token);
-        match token.value {
+        Some(match token.value {
             Value::String(spelled) => self.put_string(token.name, Kind::String, spelled),
             Value::Number(spelled) => self.put_string(token.name, Kind::Number, spelled),
             Value::Integer(integer) => self.put_integer(token.name, Kind::Integer, integer),
@@ -98,9 +103,9 @@ impl Builder {
             Value::Array => self.fields.next(token.name, Kind::Array),
             Value::ObjectEnd | Value::ArrayEnd => {
                 self.fields.close();
-                END
+                return None;
             }
-        }
+        })
     }
 
     #[inline(always)]

@@ -1,5 +1,5 @@
 //! The values of one field. An integer is stored as the step from the one before. A string is stored
-//! in full, or as the number of an equal one that was.
+//! in full, or as the number of an equal one that was. A value that never changes is stored once.
 
 use std::hash::Hasher;
 
@@ -15,6 +15,22 @@ struct Column {
     bytes: Vec<u8>,
     last_integer: i64,
     literals: u32,
+    /// Codes of zero that are not yet in `bytes`. Those at the end never will be.
+    zeros: u32,
+}
+
+impl Column {
+    #[inline(always)]
+    fn put(&mut self, code: u64) {
+        if code == 0 {
+            self.zeros += 1;
+            return;
+        }
+        if self.zeros > 0 {
+            self.bytes.resize(self.bytes.len() + std::mem::take(&mut self.zeros) as usize, 0);
+        }
+        varint::put(code, &mut self.bytes);
+    }
 }
 
 /// A string that is stored in full.
@@ -29,14 +45,14 @@ struct Literal {
 pub struct Columns {
     columns: Vec<Column>,
     literals: Vec<Literal>,
-    /// By hash, a place in `literals`. It is checked before use, so it is never cleared.
-    slots: Box<[u16; SLOTS]>,
+    /// By hash: more of that hash, and a place in `literals`. It is checked before use, so never cleared.
+    slots: Box<[(u16, u16); SLOTS]>,
     len: usize,
 }
 
 impl Columns {
     pub fn new() -> Self {
-        Self { columns: Vec::new(), literals: Vec::new(), slots: Box::new([0; SLOTS]), len: 0 }
+        Self { columns: Vec::new(), literals: Vec::new(), slots: Box::new([(0, 0); SLOTS]), len: 0 }
     }
 
     /// The bytes in all of them.
@@ -52,7 +68,7 @@ impl Columns {
     pub fn clear(&mut self) {
         for column in &mut self.columns {
             column.bytes.clear();
-            (column.last_integer, column.literals) = (0, 0);
+            (column.last_integer, column.literals, column.zeros) = (0, 0, 0);
         }
         self.literals.clear();
         self.len = 0;
@@ -62,7 +78,7 @@ impl Columns {
     pub fn put_integer(&mut self, field: u32, integer: i64) {
         let column = column_of(&mut self.columns, field);
         let before = column.bytes.len();
-        varint::put_signed(integer.wrapping_sub(column.last_integer), &mut column.bytes);
+        column.put(varint::zigzag(integer.wrapping_sub(column.last_integer)));
         column.last_integer = integer;
         self.len += column.bytes.len() - before;
     }
@@ -71,24 +87,41 @@ impl Columns {
     pub fn put_string(&mut self, field: u32, string: &[u8]) {
         let mut hasher = FxHasher::with_seed(field as usize);
         hasher.write(string);
-        let slot = &mut self.slots[hasher.finish() as usize % SLOTS];
+        let hash = hasher.finish();
+        let (slot, mark) = (&mut self.slots[hash as usize % SLOTS], (hash >> 16) as u16);
         let column = column_of(&mut self.columns, field);
         let before = column.bytes.len();
-        let known = self.literals.get(usize::from(*slot)).filter(|it| {
-            it.column == field && column.bytes[it.start as usize..][..it.len as usize] == *string
+        let known = if slot.0 == mark { self.literals.get(usize::from(slot.1)) } else { None };
+        let known = known.filter(|it| {
+            it.column == field
+                && is_same(&column.bytes[it.start as usize..][..it.len as usize], string)
         });
         if let Some(known) = known {
-            varint::put(u64::from(known.number) << 1 | 1, &mut column.bytes);
+            column.put(u64::from(known.number) << 1);
         } else {
-            varint::put((string.len() as u64) << 1, &mut column.bytes);
+            column.put((string.len() as u64) << 1 | 1);
             let (start, len) = (column.bytes.len() as u32, string.len() as u32);
             column.bytes.extend_from_slice(string);
-            *slot = self.literals.len() as u16;
+            *slot = (mark, self.literals.len() as u16);
             self.literals.push(Literal { column: field, number: column.literals, start, len });
             column.literals += 1;
         }
         self.len += column.bytes.len() - before;
     }
+}
+
+/// For short strings, the call that `==` makes costs more than the comparing.
+#[inline(always)]
+pub fn is_same(a: &[u8], b: &[u8]) -> bool {
+    fn ends<const N: usize>(bytes: &[u8]) -> (Option<&[u8; N]>, Option<&[u8; N]>) {
+        (bytes.first_chunk(), bytes.last_chunk())
+    }
+    a.len() == b.len()
+        && match a.len() {
+            4..8 => ends::<4>(a) == ends(b),
+            8..=16 => ends::<8>(a) == ends(b),
+            _ => a == b,
+        }
 }
 
 #[inline(always)]
@@ -113,15 +146,20 @@ impl<'a> Cursor<'a> {
     }
 
     #[inline]
+    fn code(&mut self) -> Option<u64> {
+        if self.rest.is_empty() { Some(0) } else { varint::take(&mut self.rest) }
+    }
+
+    #[inline]
     pub fn integer(&mut self) -> Option<i64> {
-        self.last_integer = self.last_integer.wrapping_add(varint::take_signed(&mut self.rest)?);
+        self.last_integer = self.last_integer.wrapping_add(varint::unzigzag(self.code()?));
         Some(self.last_integer)
     }
 
     #[inline]
     pub fn string(&mut self) -> Option<&'a [u8]> {
-        let code = varint::take_usize(&mut self.rest)?;
-        if code & 1 == 1 {
+        let code = usize::try_from(self.code()?).ok()?;
+        if code & 1 == 0 {
             return self.literals.get(code >> 1).copied();
         }
         let literal = self.rest.split_off(..code >> 1)?;

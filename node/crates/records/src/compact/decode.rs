@@ -74,10 +74,12 @@ fn take_fields<'a>(body: &mut &'a [u8]) -> Option<Vec<Field<'a>>> {
     let names: Vec<&[u8]> = names.collect::<Option<_>>()?;
     let field = |kind, parent, name| Field { kind, parent, name, column: Cursor::default() };
     let mut fields = vec![field(Kind::Text, ROOT as usize, None)];
+    let (mut parent, mut name) = (0usize, 0usize);
     for _ in 0..take_count(body)? {
         let kind = Kind::from_repr(*body.split_off_first()?)?;
-        let parent = varint::take_usize(body)?;
-        let name = match varint::take_usize(body)?.checked_sub(1) {
+        parent = parent.wrapping_add_signed(varint::take_signed(body)? as isize);
+        name = name.wrapping_add_signed(varint::take_signed(body)? as isize);
+        let name = match name.checked_sub(1) {
             Some(index) => Some(*names.get(index)?),
             None => None,
         };
@@ -98,13 +100,13 @@ fn take_fields<'a>(body: &mut &'a [u8]) -> Option<Vec<Field<'a>>> {
 impl Decoder<'_> {
     /// Reads the next record.
     fn advance(&mut self) -> Option<()> {
-        let mut parent = ROOT as usize;
+        let (mut parent, mut number) = (ROOT as usize, ROOT as usize);
         let mut shape = self.fields[parent].column.string()?;
         (self.key, self.text) = (None, None);
         self.tokens.clear();
         while self.tokens.len() < MAX_TOKENS {
-            let number = varint::take_usize(&mut shape)?;
-            let (kind, token) = if number == END as usize {
+            let step = varint::take_signed(&mut shape)?;
+            let (kind, token) = if step == END {
                 let Field { kind, parent: outer, .. } = self.fields[parent];
                 let value = match kind {
                     Kind::Object => Value::ObjectEnd,
@@ -114,6 +116,7 @@ impl Decoder<'_> {
                 parent = outer;
                 (kind, Token { name: None, value })
             } else {
+                number = number.wrapping_add_signed(step as isize + isize::from(step < 0));
                 let field = self.fields.get_mut(number).filter(|it| it.parent == parent)?;
                 let value = match field.kind {
                     Kind::Object => Value::Object,

@@ -4,7 +4,10 @@ use std::{collections::HashMap, ops::Range};
 
 use foldhash::fast::RandomState;
 
-use super::kind::{Kind, ROOT};
+use super::{
+    column::is_same,
+    kind::{Kind, ROOT},
+};
 use crate::varint;
 
 struct Field {
@@ -73,7 +76,7 @@ impl Fields {
         let guess = &self.fields[number as usize];
         if number == ROOT
             || (guess.parent, guess.kind) != (self.parent, kind)
-            || name.is_some_and(|name| self.spellings[guess.spelling.clone()] != *name)
+            || name.is_some_and(|name| !is_same(&self.spellings[guess.spelling.clone()], name))
         {
             number = self.look_up(name, kind);
             self.fields[last].successors[ended] = number;
@@ -116,10 +119,11 @@ impl Fields {
         varint::put(self.names.len() as u64, out);
         out.extend_from_slice(&self.spellings);
         varint::put(self.fields.len() as u64 - 1, out);
-        for field in &self.fields[1..] {
+        // As steps, so that the fields of like objects are like bytes.
+        for (before, field) in self.fields.iter().zip(&self.fields[1..]) {
             out.push(field.kind as u8);
-            varint::put(field.parent.into(), out);
-            varint::put(field.name.into(), out);
+            varint::put_signed(i64::from(field.parent) - i64::from(before.parent), out);
+            varint::put_signed(i64::from(field.name) - i64::from(before.name), out);
         }
     }
 

@@ -4,8 +4,9 @@ use crate::json::{Token, Value};
 
 /// The parent of a record's outermost fields. Its column holds the shapes.
 pub const ROOT: u32 = 0;
-/// In a shape, ends the innermost object or array.
-pub const END: u32 = 0;
+/// In a shape, ends the innermost object or array. Any other number is the step to the next field, less
+/// one unless that is positive.
+pub const END: i64 = 0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::FromRepr)]
 #[repr(u8)]

@@ -3,14 +3,17 @@
 use std::borrow::Cow;
 
 /// The text that a name or string stands for. Half of a surrogate pair becomes U+FFFD.
+#[inline]
 pub fn unescape(spelled: &[u8]) -> Cow<'_, str> {
-    let spelled = match str::from_utf8(spelled) {
-        Ok(plain) if !plain.as_bytes().contains(&b'\\') => return Cow::Borrowed(plain),
-        Ok(spelled) => Cow::Borrowed(spelled),
-        Err(_) => String::from_utf8_lossy(spelled),
-    };
+    match str::from_utf8(spelled) {
+        Ok(plain) if memchr::memchr(b'\\', spelled).is_none() => Cow::Borrowed(plain),
+        _ => Cow::Owned(undo_escapes(&String::from_utf8_lossy(spelled))),
+    }
+}
+
+fn undo_escapes(spelled: &str) -> String {
     let mut text = String::with_capacity(spelled.len());
-    let mut rest = &*spelled;
+    let mut rest = spelled;
     while let Some((plain, _)) = rest.split_once('\\') {
         text.push_str(plain);
         rest = &rest[plain.len()..];
@@ -31,7 +34,7 @@ pub fn unescape(spelled: &[u8]) -> Cow<'_, str> {
         rest = chars.as_str();
     }
     text.push_str(rest);
-    Cow::Owned(text)
+    text
 }
 
 fn code_unit(text: &str) -> Option<u16> {
