@@ -37,6 +37,7 @@ const DELETE: i32 = 1 << 6;
 /// Of the thing itself, and of its configuration.
 const ALTER: i32 = 1 << 7 | 1 << 11;
 const DESCRIBE: i32 = 1 << 8 | 1 << 10;
+const CLUSTER_ACTION: i32 = 1 << 9;
 const IDEMPOTENT_WRITE: i32 = 1 << 12;
 
 pub(crate) struct Metadata {
@@ -181,5 +182,6 @@ fn topic_operations(principal: &Principal, topic: &str) -> i32 {
 }
 
 fn cluster_operations(principal: &Principal) -> i32 {
-    DESCRIBE | IDEMPOTENT_WRITE | if principal.may(Right::Admin, "") { CREATE } else { 0 }
+    let of_admin = CREATE | ALTER | CLUSTER_ACTION;
+    DESCRIBE | IDEMPOTENT_WRITE | if principal.may(Right::Admin, "") { of_admin } else { 0 }
 }

@@ -42,7 +42,7 @@ impl Collector for Lag {
         let mut sizes =
             encoder.encode_descriptor("group_members", help, None, MetricType::Gauge)?;
         self.table.lock().iter().try_for_each(|(id, group)| {
-            sizes.encode_family(&[("group", id)])?.encode_gauge(&(group.members().count() as i64))
+            sizes.encode_family(&[("group", id)])?.encode_gauge(&(group.size() as i64))
         })
     }
 }

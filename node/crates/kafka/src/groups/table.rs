@@ -106,14 +106,17 @@ impl Table {
     }
 
     pub fn tick(&mut self, now: Now) {
-        let mut changed = Vec::new();
-        for (id, Slot { group, .. }) in &mut self.slots {
-            let state = group.state();
-            if group.tick(now.instant) || group.state() != state {
-                changed.push(id.clone());
-            }
+        let slots = self.slots.iter_mut();
+        let changed = slots.filter_map(|(id, it)| it.group.tick(now.instant).then(|| id.clone()));
+        Vec::from_iter(changed).iter().for_each(|id| self.settle(id, now));
+    }
+
+    /// The group as of `now`, without the members whose time has run out since the last tick.
+    pub fn current(&mut self, id: &str, now: Now) -> Option<&Group> {
+        if self.get_mut(id)?.tick(now.instant) {
+            self.settle(id, now);
         }
-        changed.iter().for_each(|id| self.settle(id, now));
+        self.get(id)
     }
 
     /// Counts a group's memory anew, and stores it if need be.
@@ -123,18 +126,14 @@ impl Table {
         self.bytes = self.bytes - slot.bytes + bytes;
         slot.bytes = bytes;
 
-        let Some(mut snapshot) = slot.group.take_snapshot() else { return };
-        let (state, members) = (slot.group.state(), snapshot.members.len());
+        let Some(mut snapshot) = slot.group.take_snapshot(MAX_VALUE_BYTES) else { return };
+        let (state, members) = (slot.group.state(), slot.group.size());
         if matches!(state, State::Empty | State::Stable) {
-            tracing::info!(group = ?id, generation = snapshot.generation, members, "rebalanced");
+            tracing::info!(group = id, generation = snapshot.generation, members, "rebalanced");
         }
         if state == State::Empty {
             slot.emptied_s = now.unix_s;
             snapshot.emptied_s = Some(now.unix_s);
-        }
-        if snapshot.encoded_len() > MAX_VALUE_BYTES {
-            // After a restart they find that they are unknown, and join again.
-            snapshot.members.clear();
         }
         slot.written = Some(written(self.store.put_key(key(id), snapshot.encode_to_vec())));
     }

@@ -63,7 +63,7 @@ pub async fn expire(table: &Mutex<Table>, offsets: &Offsets, retention: Duration
             false => Err(ResponseError::NonEmptyGroup),
         };
         if offsets.delete(&id, still_expired).await.is_ok() {
-            tracing::info!(group = ?id, "the offsets of an idle group have expired");
+            tracing::info!(group = id, "the offsets of an idle group have expired");
         }
     }
 

@@ -6,7 +6,6 @@ use std::{
     time::{Duration, Instant},
 };
 
-use bytes::Bytes;
 use kafka_protocol::ResponseError;
 use tokio::sync::oneshot;
 
@@ -75,20 +74,24 @@ impl Group {
         }
     }
 
-    /// What to store, if that has changed since the last call.
-    pub fn take_snapshot(&mut self) -> Option<Snapshot> {
-        mem::take(&mut self.is_unsaved).then(|| {
-            let mut members: Vec<Profile> = self.members().cloned().collect();
-            members.sort_by_key(|it| it.id != self.roster.leader());
-            Snapshot {
-                generation: self.generation,
-                protocol_type: self.protocol_type.clone(),
-                protocol: self.protocol.clone(),
-                members,
-                is_stable: self.state == State::Stable,
-                ..Snapshot::default()
-            }
-        })
+    /// What to store, if that has changed since the last call. Members that would take it past
+    /// `max_bytes` are all left out: after a restart they find that they are unknown, and join again.
+    pub fn take_snapshot(&mut self, max_bytes: usize) -> Option<Snapshot> {
+        if !mem::take(&mut self.is_unsaved) {
+            return None;
+        }
+        let mut snapshot = Snapshot {
+            generation: self.generation,
+            protocol_type: self.protocol_type.clone(),
+            protocol: self.protocol.clone(),
+            is_stable: self.state == State::Stable,
+            ..Snapshot::default()
+        };
+        if snapshot.has_room_for(self.members(), max_bytes) {
+            snapshot.members = self.members().cloned().collect();
+            snapshot.members.sort_by_key(|it| it.id != self.roster.leader());
+        }
+        Some(snapshot)
     }
 
     pub fn state(&self) -> State {
@@ -105,6 +108,10 @@ impl Group {
 
     pub fn members(&self) -> impl Iterator<Item = &Profile> {
         self.roster.profiles()
+    }
+
+    pub fn size(&self) -> usize {
+        self.roster.iter().len()
     }
 
     pub fn member(&self, id: &str) -> Option<&Profile> {
@@ -154,8 +161,9 @@ impl Group {
             }
             // A static member was restarted. Its assignment stands, if it wants the same.
             (State::Stable, true) => {
-                let stands = self.roster.vote() == Some(&self.protocol)
-                    && former.topics() == profile.topics();
+                let stands = former.topics() == profile.topics()
+                    && (former.protocol_names().eq(profile.protocol_names())
+                        || self.roster.vote() == Some(&self.protocol));
                 stands.then(|| match led && !can_skip_assignment {
                     // It would assign if it knew that it leads.
                     true => Joined { leader: former.id, members: Vec::new(), ..self.joined(&id) },
@@ -165,10 +173,7 @@ impl Group {
             _ => None,
         });
         match joined {
-            Some(joined) => {
-                let member = self.roster.find(Claim { member: &id, instance: None })?;
-                answer(&mut member.joining, Ok(joined));
-            }
+            Some(joined) => self.roster.welcome(&id, joined, now),
             None => self.rebalance(now),
         }
         Ok(awaited)
@@ -178,7 +183,7 @@ impl Group {
     fn admit(&mut self, join: &Join, room: usize) -> Outcome<Option<String>> {
         let Join { profile, .. } = join;
         let is_same_type = self.roster.is_empty() || join.protocol_type == self.protocol_type;
-        let shares_one = profile.protocols.iter().any(|it| self.roster.all_support(&it.name));
+        let shares_one = profile.protocol_names().any(|name| self.roster.all_support(name));
         if join.protocol_type.is_empty() || !is_same_type || !shares_one {
             return Err(ResponseError::InconsistentGroupProtocol);
         }
@@ -221,28 +226,19 @@ impl Group {
         let member = self.roster.find(claim)?;
         (member.syncing, member.owes_sync) = (Some(reply), false);
 
-        if self.state == State::CompletingRebalance && claim.member == self.roster.leader() {
-            let share = |it: &Profile| assignments.get(it.id.as_str()).copied().unwrap_or_default();
-            let held: usize = self.members().map(|it| it.assignment.len()).sum();
-            if self.members().map(|it| share(it).len()).sum::<usize>() > room + held {
-                self.rebalance(now);
-                return Err(ResponseError::GroupMaxSizeReached);
-            }
-            for Member { profile, .. } in self.roster.iter_mut() {
-                profile.assignment = Bytes::copy_from_slice(share(profile));
-            }
-            (self.state, self.is_unsaved) = (State::Stable, true);
-        }
+        let (protocol_type, protocol) = (self.protocol_type.clone(), self.protocol.clone());
+        let hand_out = |member: &mut Member| {
+            let (protocol_type, protocol) = (protocol_type.clone(), protocol.clone());
+            let assignment = member.profile.assignment.clone();
+            answer(&mut member.syncing, Ok(Assigned { protocol_type, protocol, assignment }));
+            member.hear(now);
+        };
         if self.state == State::Stable {
-            for member in self.roster.iter_mut().filter(|it| it.syncing.is_some()) {
-                let assigned = Assigned {
-                    protocol_type: self.protocol_type.clone(),
-                    protocol: self.protocol.clone(),
-                    assignment: member.profile.assignment.clone(),
-                };
-                answer(&mut member.syncing, Ok(assigned));
-                member.hear(now);
-            }
+            hand_out(member);
+        } else if claim.member == self.roster.leader() {
+            self.roster.assign(assignments, room).inspect_err(|_| self.rebalance(now))?;
+            (self.state, self.is_unsaved) = (State::Stable, true);
+            self.roster.iter_mut().filter(|it| it.syncing.is_some()).for_each(hand_out);
         }
         Ok(awaited)
     }
@@ -287,16 +283,16 @@ impl Group {
         Ok(())
     }
 
-    /// Acts on every timeout that has passed, and says whether the members changed.
+    /// Acts on every timeout that has passed, and says whether anything changed.
     pub fn tick(&mut self, now: Instant) -> bool {
-        let places = self.roster.places();
+        let before = (self.roster.places(), self.state);
         self.roster.expire_invitations(now);
         let is_sync_due = self.state != State::PreparingRebalance && now >= self.deadline;
         match self.roster.remove_if(|it| !it.is_alive(now) || (is_sync_due && it.owes_sync)) {
             true => self.rebalance(now),
             false => self.finish_joining(now),
         }
-        self.roster.places() != places
+        (self.roster.places(), self.state) != before
     }
 
     fn rebalance(&mut self, now: Instant) {
@@ -334,13 +330,9 @@ impl Group {
         self.protocol = self.roster.vote().unwrap_or_default().to_owned();
         self.state = if self.roster.is_empty() { State::Empty } else { State::CompletingRebalance };
         self.is_unsaved = true;
-        let answers: Vec<Joined> = self.members().map(|it| self.joined(&it.id)).collect();
-        for (member, joined) in self.roster.iter_mut().zip(answers) {
-            member.owes_sync = true;
-            if member.joining.is_some() {
-                member.hear(now);
-            }
-            answer(&mut member.joining, Ok(joined));
+        self.roster.iter_mut().for_each(|member| member.owes_sync = true);
+        for id in Vec::from_iter(self.members().map(|it| it.id.clone())) {
+            self.roster.welcome(&id, self.joined(&id), now);
         }
     }
 }

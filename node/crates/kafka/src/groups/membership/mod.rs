@@ -6,6 +6,8 @@ mod profile;
 mod member;
 mod snapshot;
 
+mod tally;
+
 mod roster;
 
 mod group;

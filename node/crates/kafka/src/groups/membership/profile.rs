@@ -51,6 +51,10 @@ impl Profile {
         self.protocols.iter().find(|it| it.name == protocol).map(|it| &it.metadata)
     }
 
+    pub fn protocol_names(&self) -> impl Iterator<Item = &str> {
+        self.protocols.iter().map(|it| it.name.as_str())
+    }
+
     /// The topics that it subscribes to, if it is a consumer.
     pub fn topics(&self) -> BTreeSet<TopicName> {
         let topics = |protocol: &Protocol| {

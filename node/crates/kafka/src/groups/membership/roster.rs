@@ -2,15 +2,17 @@
 
 use std::{
     cmp::Reverse,
-    collections::BTreeMap,
+    collections::{BTreeMap, HashMap},
     time::{Duration, Instant},
 };
 
+use bytes::Bytes;
 use kafka_protocol::ResponseError;
 
 use super::{
-    member::{Member, Outcome},
+    member::{Joined, Member, Outcome, answer},
     profile::{MEMBER_BYTES, Profile},
+    tally::Tally,
 };
 
 /// Who a request says that it is from.
@@ -26,13 +28,15 @@ pub struct Roster {
     /// Ids that were given out, and until when a client can join with each.
     invited: BTreeMap<String, Instant>,
     leader: String,
+    tally: Tally,
 }
 
 impl Roster {
-    pub fn iter(&self) -> impl Iterator<Item = &Member> {
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &Member> {
         self.members.values()
     }
 
+    /// Joins and profiles are tallied, and must be changed through the other methods.
     pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Member> {
         self.members.values_mut()
     }
@@ -59,7 +63,7 @@ impl Roster {
     }
 
     pub fn of_instance(&self, instance: &str) -> Option<&Profile> {
-        self.profiles().find(|it| it.instance.as_deref() == Some(instance))
+        Some(&self.get(self.tally.instances.get(instance)?)?.profile)
     }
 
     /// The member that `claim` names, unless another has taken over its instance.
@@ -98,12 +102,17 @@ impl Roster {
         if self.members.is_empty() {
             self.leader.clone_from(&id);
         }
+        self.tally.add(&member);
         self.members.insert(id, member);
+    }
+
+    fn take(&mut self, id: &str) -> Option<Member> {
+        self.members.remove(id).inspect(|member| self.tally.subtract(member))
     }
 
     /// Gives the place, the lead and the assignment of `old` to `new`, and returns what `old` was.
     pub fn replace(&mut self, old: &str, mut new: Member) -> Option<Profile> {
-        let mut old = self.members.remove(old)?;
+        let mut old = self.take(old)?;
         new.profile.assignment = old.profile.assignment.clone();
         new.owes_sync = old.owes_sync;
         if old.profile.id != new.profile.id {
@@ -118,7 +127,31 @@ impl Roster {
 
     /// Whether it was a member.
     pub fn remove(&mut self, id: &str) -> bool {
-        self.members.remove(id).map(|mut it| it.refuse(ResponseError::UnknownMemberId)).is_some()
+        self.take(id).map(|mut it| it.refuse(ResponseError::UnknownMemberId)).is_some()
+    }
+
+    /// Answers a member's join, if it has one waiting.
+    pub fn welcome(&mut self, id: &str, joined: Joined, now: Instant) {
+        if let Some(member) = self.members.get_mut(id).filter(|it| it.joining.is_some()) {
+            answer(&mut member.joining, Ok(joined));
+            member.hear(now);
+            self.tally.joining -= 1;
+        }
+    }
+
+    /// Gives each member its share, unless that takes over `room` more bytes.
+    pub fn assign(&mut self, shares: &HashMap<&str, &[u8]>, room: usize) -> Outcome<()> {
+        let share = |it: &Profile| shares.get(it.id.as_str()).copied().unwrap_or_default();
+        let held: usize = self.profiles().map(|it| it.assignment.len()).sum();
+        if self.profiles().map(|it| share(it).len()).sum::<usize>() > room + held {
+            return Err(ResponseError::GroupMaxSizeReached);
+        }
+        for Member { profile, .. } in self.members.values_mut() {
+            self.tally.bytes -= profile.memory_bytes();
+            profile.assignment = Bytes::copy_from_slice(share(profile));
+            self.tally.bytes += profile.memory_bytes();
+        }
+        Ok(())
     }
 
     /// Removes those that are `lost`, and says whether there were any.
@@ -129,7 +162,7 @@ impl Roster {
     }
 
     pub fn have_all_joined(&self) -> bool {
-        self.invited.is_empty() && self.iter().all(|member| member.joining.is_some())
+        self.invited.is_empty() && self.tally.joining == self.members.len()
     }
 
     /// Sees to it that the leader is one who has joined, if any has.
@@ -141,16 +174,16 @@ impl Roster {
     }
 
     pub fn all_support(&self, protocol: &str) -> bool {
-        self.profiles().all(|it| it.metadata(protocol).is_some())
+        self.tally.supporters.get(protocol).copied().unwrap_or(0) == self.members.len()
     }
 
     /// Of the protocols that all support, the one that most prefer. The leader breaks a tie.
     pub fn vote(&self) -> Option<&str> {
-        let names = self.get(&self.leader)?.profile.protocols.iter().map(|it| it.name.as_str());
+        let names = self.get(&self.leader)?.profile.protocol_names();
         let shared: Vec<&str> = names.filter(|name| self.all_support(name)).collect();
-        let choices = self.profiles().filter_map(|profile| {
-            profile.protocols.iter().map(|it| it.name.as_str()).find(|name| shared.contains(name))
-        });
+        let choices = self
+            .profiles()
+            .filter_map(|profile| profile.protocol_names().find(|name| shared.contains(name)));
         let choices: Vec<&str> = choices.collect();
         let votes = |name: &&str| choices.iter().filter(|choice| *choice == name).count();
         shared.iter().copied().min_by_key(|name| Reverse(votes(name)))
@@ -163,7 +196,6 @@ impl Roster {
     }
 
     pub fn memory_bytes(&self) -> usize {
-        self.profiles().map(Profile::memory_bytes).sum::<usize>()
-            + self.invited.len() * MEMBER_BYTES
+        self.tally.bytes + self.invited.len() * MEMBER_BYTES
     }
 }

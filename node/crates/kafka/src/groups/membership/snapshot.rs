@@ -22,3 +22,19 @@ pub struct Snapshot {
     #[prost(uint64, optional, tag = "6")]
     pub emptied_s: Option<u64>,
 }
+
+impl Snapshot {
+    pub fn has_room_for<'a>(
+        &self,
+        mut members: impl Iterator<Item = &'a Profile>,
+        max_bytes: usize,
+    ) -> bool {
+        let mut bytes = self.encoded_len();
+        members.all(|member| {
+            let len = member.encoded_len();
+            // A member is a tag, its length and itself.
+            bytes += 1 + prost::length_delimiter_len(len) + len;
+            bytes <= max_bytes
+        })
+    }
+}

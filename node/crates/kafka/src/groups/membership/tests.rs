@@ -9,6 +9,7 @@ use bytes::{BufMut, Bytes};
 use kafka_protocol::{
     ResponseError::*, messages::ConsumerProtocolSubscription, protocol::Encodable,
 };
+use prost::Message;
 
 use super::{member::Assigned, *};
 
@@ -263,14 +264,26 @@ fn without_room_a_group_goes_on_but_does_not_grow() {
 
 #[test]
 fn a_snapshot_brings_back_the_members_and_whether_they_were_settled() {
-    let mut rig = Rig::of(Rig::stable(&["s/1", "a"]).group.take_snapshot().unwrap());
+    let mut rig = Rig::of(Rig::stable(&["s/1", "a"]).group.take_snapshot(ROOM).unwrap());
     assert_eq!(ready(rig.sync("a", 1).unwrap()).unwrap().assignment, "a");
     assert_eq!(ready(rig.rejoin("a")).unwrap().leader, "s/1");
-    assert!(rig.group.take_snapshot().is_none());
+    assert!(rig.group.take_snapshot(ROOM).is_none());
 
     let _waiting = [rig.enter("b"), rig.enter("s/2")];
-    let mut rig = Rig::of(rig.group.take_snapshot().unwrap());
+    let mut rig = Rig::of(rig.group.take_snapshot(ROOM).unwrap());
     assert_eq!(rig.beat("s/2", 1), Err(RebalanceInProgress));
+}
+
+#[test]
+fn members_that_do_not_fit_in_a_snapshot_join_again() {
+    let snapshot = |max_bytes| Rig::stable(&["a", "b"]).group.take_snapshot(max_bytes).unwrap();
+    let whole = snapshot(ROOM);
+    assert_eq!(snapshot(whole.encoded_len()), whole);
+    let mut rig = Rig::of(snapshot(whole.encoded_len() - 1));
+    assert_eq!(rig.beat("a", 1), Err(UnknownMemberId));
+    let joining = rig.enter("c");
+    rig.pass(DELAY_S, &[]);
+    assert_eq!(ready(joining).unwrap().generation, 2);
 }
 
 /// A well-behaved consumer.
@@ -332,6 +345,8 @@ fn after_any_churn_the_live_members_settle_in_one_generation() {
             }
         }
         assert_eq!(rig.ids(), Vec::from_iter(clients.keys().cloned()), "seed {seed}");
+        let bytes: usize = rig.group.members().map(Profile::memory_bytes).sum();
+        assert_eq!(rig.group.memory_bytes(), bytes, "seed {seed}");
         assert_eq!(clients.len(), must_stay, "seed {seed}");
         for (id, client) in clients {
             let Client::Working(assignment, generation) = client else { panic!("seed {seed}") };

@@ -107,7 +107,7 @@ impl Offsets {
                 entries.iter().map(|(place, it)| ledger.growth(group, place, it)).sum();
             if growth > 0 && ledger.memory_bytes() + state.reserved_bytes + growth > self.max_bytes
             {
-                tracing::warn!(?group, "offsets fill their memory; delete groups, or raise it");
+                tracing::warn!(group, "offsets fill their memory; delete groups, or raise it");
                 return Err(ResponseError::InvalidCommitOffsetSize);
             }
             state.reserved_bytes += growth;

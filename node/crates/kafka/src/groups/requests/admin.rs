@@ -17,6 +17,7 @@ use strum::VariantArray;
 
 use super::fields::{code, once_each, text};
 use crate::groups::{
+    clock::Now,
     coordinator::{Caller, Groups},
     membership::{Group, Outcome, State},
 };
@@ -65,7 +66,7 @@ pub fn describe(
         if request.include_authorized_operations {
             group.authorized_operations = OPERATIONS;
         }
-        match (groups.exists(id), groups.table().get(id)) {
+        match (groups.exists(id), groups.table().current(id, Now::read())) {
             (_, Some(found)) => with_members(group, found),
             (true, None) => group.with_group_state(text(State::Empty.into())),
             (false, None) => {
@@ -129,7 +130,7 @@ async fn delete_one(groups: &Groups, id: &str, caller: Caller<'_>) -> Outcome<()
     let mut removal = None;
     let deleted = groups.offsets().delete(id, |ledger| {
         let mut table = groups.table();
-        if table.get(id).is_some_and(|group| group.state() != State::Empty) {
+        if table.current(id, Now::read()).is_some_and(|group| group.state() != State::Empty) {
             return Err(ResponseError::NonEmptyGroup);
         }
         removal = table.remove(id);

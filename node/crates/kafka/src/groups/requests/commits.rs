@@ -219,7 +219,7 @@ fn subscriptions(groups: &Groups, id: &str, caller: Caller) -> Outcome<BTreeSet<
     if !groups.exists(id) {
         return Err(ResponseError::GroupIdNotFound);
     }
-    match groups.table().get(id).filter(|group| group.state() != State::Empty) {
+    match groups.table().current(id, Now::read()).filter(|group| group.state() != State::Empty) {
         None => Ok(BTreeSet::new()),
         Some(group) if group.protocol_type() == CONSUMER_PROTOCOL_TYPE => {
             Ok(group.members().flat_map(Profile::topics).collect())

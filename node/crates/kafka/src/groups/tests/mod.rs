@@ -2,7 +2,7 @@
 
 mod rig;
 
-use std::net::Ipv4Addr;
+use std::{net::Ipv4Addr, time::Duration};
 
 use futures_util::{FutureExt, future::join_all};
 use kafka_protocol::{
@@ -112,6 +112,16 @@ async fn only_groups_without_members_expire() {
         assert_eq!((rig.offsets("idle").len(), rig.offsets("joined").len()), (kept, 1));
     }
     assert_eq!(rig.restart().await.list(), ["joined Stable"]);
+}
+
+#[tokio::test]
+async fn a_group_is_empty_as_soon_as_its_last_session_ends() {
+    let rig = Rig::new(GroupOptions::default()).await;
+    rig.enter("g", "a").await.unwrap();
+    let now = Now::read();
+    let later = Now { instant: now.instant + Duration::from_secs(600), ..now };
+    assert!(rig.groups.table().current("g", later).unwrap().is_vacant());
+    assert_eq!(rig.restart().await.list(), ["g Empty"]);
 }
 
 #[tokio::test]
