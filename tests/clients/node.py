@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import socket
 import subprocess
 import time
@@ -80,6 +81,10 @@ class Node:
         self._daemon.terminate()
         assert self._daemon.wait(PATIENCE_S) == 0
         self._daemon = None
+
+    def hang_up(self) -> None:
+        assert self._daemon
+        self._daemon.send_signal(signal.SIGHUP)
 
     def kill(self) -> None:
         assert self._daemon

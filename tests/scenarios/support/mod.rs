@@ -1,4 +1,5 @@
 mod data;
+mod http;
 mod killing;
 mod node;
 mod process;
@@ -7,6 +8,7 @@ mod sample;
 mod store;
 
 pub use data::{assert_same, count_lines, lines, random};
+pub use http::Answer;
 pub use killing::Victim;
 pub use node::Node;
 pub use process::{HANG, Outcome, Process, program};

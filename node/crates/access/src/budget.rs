@@ -179,3 +179,70 @@ impl Drop for Permit {
         self.budget.held_bytes.dec_by(self.bytes as i64);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::{
+        pin::{Pin, pin},
+        task::{Context, Waker},
+    };
+
+    use tokio::task::{JoinSet, yield_now};
+
+    use super::*;
+
+    const MIB: usize = 1 << 20;
+
+    fn is_ready(future: Pin<&mut impl Future>) -> bool {
+        future.poll(&mut Context::from_waker(Waker::noop())).is_ready()
+    }
+
+    #[tokio::test]
+    async fn holders_that_all_need_more_finish_within_the_budget_and_one_request() {
+        for seed in 0..20 {
+            let (budget, mut requests) = (Budget::new(MIB), JoinSet::new());
+            for number in 0..100 {
+                let (budget, mut random) =
+                    (budget.clone(), fastrand::Rng::with_seed(seed * 100 + number));
+                requests.spawn(async move {
+                    let mut permit = budget.permit();
+                    for _ in 0..8 {
+                        let most = [100, MIB / 50, MIB / 4][random.usize(..3)];
+                        permit.grow(random.usize(..most)).await;
+                        assert!(budget.held_bytes.get() <= 3 * MIB as i64);
+                        yield_now().await;
+                        if random.u8(..4) == 0 {
+                            permit.shrink_to(random.usize(..=permit.bytes()));
+                        }
+                    }
+                });
+            }
+            requests.join_all().await;
+            let free = budget.common.available_permits() + budget.small.available_permits();
+            assert_eq!((free * UNIT_BYTES, budget.held_bytes.get()), (MIB, 0));
+        }
+    }
+
+    #[tokio::test]
+    async fn a_small_request_passes_those_that_wait_for_much() {
+        let budget = Budget::new(MIB);
+        let [mut held, mut large, mut small] = [(); 3].map(|()| budget.permit());
+        held.grow(MIB / 2).await;
+        let mut waiting = pin!(large.grow(MIB / 2));
+        assert!(!is_ready(waiting.as_mut()) && budget.is_contended());
+        assert!(small.try_grow(SMALL_BYTES) && !small.try_grow(1));
+        held.shrink_to(MIB / 4);
+        assert!(is_ready(waiting) && !budget.is_contended());
+    }
+
+    #[tokio::test]
+    async fn requests_larger_than_the_budget_take_turns() {
+        let budget = Budget::new(MIB);
+        let [mut first, mut second] = [(); 2].map(|()| budget.permit());
+        first.grow(5 * MIB).await;
+        let mut waiting = pin!(second.grow(5 * MIB));
+        assert!(!is_ready(waiting.as_mut()));
+        drop(first);
+        assert!(is_ready(waiting));
+    }
+}

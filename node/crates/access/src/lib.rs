@@ -23,6 +23,9 @@ mod scram;
 
 mod gate;
 
+#[cfg(test)]
+mod tests;
+
 pub use budget::Permit;
 pub use connection::{Connection, Peer};
 pub use gate::{AccessError, AccessOptions, Gate};

@@ -79,3 +79,35 @@ impl Pace {
         if self.budget.is_contended() { WHILE_OTHERS_WAIT } else { AT_LEISURE }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::task::Waker;
+
+    use super::*;
+
+    /// Whether the client is kept after a wait, which then ends with `bytes`.
+    fn survives(pace: &mut Pace, seconds: u64, bytes: usize) -> bool {
+        pace.counted_until = Some(Instant::now() - Duration::from_secs(seconds));
+        let is_kept = pace.poll_stalled(&mut Context::from_waker(Waker::noop())).is_pending();
+        pace.moved(bytes);
+        is_kept
+    }
+
+    #[tokio::test]
+    async fn a_trickle_is_given_up_whatever_came_before() {
+        let mut pace = Pace::new(Budget::new(1 << 20));
+        assert!((0..10).all(|_| survives(&mut pace, 25, 1 << 20)));
+        assert_eq!([(); 3].map(|()| survives(&mut pace, 25, 1)), [true, true, false]);
+    }
+
+    #[tokio::test]
+    async fn a_short_stall_is_too_long_while_others_wait() {
+        let budget = Budget::new(1 << 20);
+        let [mut held, mut wanting] = [(); 2].map(|()| budget.permit());
+        held.grow(1 << 19).await;
+        let mut waiting = pin!(wanting.grow(1 << 19));
+        assert!(waiting.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
+        assert!(!survives(&mut Pace::new(budget), 6, 0));
+    }
+}

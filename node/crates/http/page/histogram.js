@@ -17,7 +17,7 @@ export function drawHistogram({ start, step_us, counts }, width, zoom) {
   const digits = step >= 86_400_000 ? 10 : step >= 60_000 ? 16 : step >= 1000 ? 19 : 23;
   const nameOf = (/** @type {number} */ at) => moment(timeOf(at)).slice(0, digits);
   const most = Math.max(...counts, 1);
-  const hint = `Hits per ${duration(step / 1000)}, UTC. Click or drag to zoom in.`;
+  const hint = `Hits per ${duration(step / 1000).replace(/^1 /, "")}, UTC. Click or drag to zoom in.`;
   const readout = make("span", {}, hint);
 
   /** @type {(one: number, other: number) => void} */

@@ -112,7 +112,7 @@ function figures(status) {
   /** @type {(tier: string, traffic: Traffic, code: string) => Node} */
   const amplification = (tier, { amplification }, code) =>
     amplification === null
-      ? figure(`${tier} amplification`, "–", "No records written yet")
+      ? figure(`${tier} amplification`, "–", "No records have reached these disks")
       : figure(
           `${tier} amplification`,
           `${amplification.toFixed(2)}×`,

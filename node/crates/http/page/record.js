@@ -61,9 +61,10 @@ function fieldsOf(text) {
 
 /**
  * @param {LogRecord} record
+ * @param {RegExp | null} pattern
  * @param {((field: string, value: string) => void) | undefined} narrow
  */
-function details(record, narrow) {
+function details(record, pattern, narrow) {
   const fields = fieldsOf(record.value ?? "");
   const rows = fields.slice(0, MAX_FIELDS).map(([field, value]) => {
     const row = make("tr", {}, make("th", { scope: "row" }, visible(field)), make("td", {}, visible(value)));
@@ -80,6 +81,7 @@ function details(record, narrow) {
   if (fields.length > MAX_FIELDS) facts.push(`the first ${MAX_FIELDS} of ${grouped(fields.length)} fields`);
   const whole = make("div", { class: "whole" }, make("p", {}, facts.join(" · ")));
   if (rows.length > 0) whole.append(make("table", {}, ...rows));
+  whole.append(make("pre", {}, marked(record.value ?? "", OPEN_CHARS, pattern)));
   if (record.value_base64) {
     const exact = make("pre", {}, marked(record.value_base64, OPEN_CHARS, null));
     whole.append(make("p", {}, "It is not UTF-8. Its bytes in Base64:"), exact);
@@ -98,11 +100,7 @@ export function recordRow(record, pattern, narrow) {
   const text = make("span", { class: "text" }, value ? marked(value, CLOSED_CHARS, pattern) : absent);
   const stamp = make("time", {}, time?.replace("T", " ").slice(0, -4) ?? "-");
   const row = make("details", {}, make("summary", {}, stamp, text));
-  const open = () => {
-    if (value && value.length > CLOSED_CHARS) text.replaceChildren(marked(value, OPEN_CHARS, pattern));
-    row.append(details(record, narrow));
-  };
-  row.addEventListener("toggle", open, { once: true });
+  row.addEventListener("toggle", () => row.append(details(record, pattern, narrow)), { once: true });
   return make("li", {}, row);
 }
 

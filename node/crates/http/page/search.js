@@ -80,8 +80,9 @@ function showFailure(error, text) {
   if (!place) return;
   // The node counts characters, and JavaScript the halves of some.
   const part = (/** @type {number[]} */ ...bounds) => [...text].slice(...bounds).join("");
-  const [before, fault] = [part(0, place.start), part(place.start, place.end)];
-  failure.append(make("pre", {}, before, make("mark", {}, fault || "␣"), part(place.end)));
+  const end = Math.max(place.end, place.start + 1);
+  const [before, fault] = [part(0, place.start), part(place.start, end)];
+  failure.append(make("pre", {}, before, make("mark", {}, fault || "␣"), part(end)));
   query.setAttribute("aria-invalid", "true");
   query.focus();
   query.setSelectionRange(before.length, before.length + fault.length);

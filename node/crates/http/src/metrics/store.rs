@@ -49,9 +49,10 @@ struct Histogram(Latencies);
 
 impl EncodeMetric for Histogram {
     fn encode(&self, mut encoder: MetricEncoder) -> fmt::Result {
-        // The library writes the largest number as "+Inf".
-        let buckets =
-            self.0.buckets().map(|(bound, n)| (bound.map_or(f64::MAX, |it| it.as_secs_f64()), n));
+        let buckets = self
+            .0
+            .buckets()
+            .map(|(bound, n)| (bound.map_or(f64::INFINITY, |it| it.as_secs_f64()), n));
         let buckets: Vec<_> = buckets.collect();
         let count = buckets.iter().map(|(_, count)| count).sum();
         encoder.encode_histogram::<NoLabelSet>(self.0.total().as_secs_f64(), count, &buckets, None)

@@ -49,6 +49,8 @@ impl Pump {
     }
 
     async fn send_all(&mut self, outlet: &Outlet, stop: &CancellationToken) -> Result<(), Refusal> {
+        // Taken before the next turn, so that a read that is done ends at once.
+        let mut pause = Duration::ZERO;
         loop {
             let topics_changed = self.node.topics.changed();
             self.selection.widen(&self.node)?;
@@ -59,10 +61,10 @@ impl Pump {
                 .map(|it| Ok((it.clone(), it.partition.watch.offsets()?.end)));
             for (mut place, end) in ends.collect::<Result<Vec<_>, Error>>()? {
                 while self.selection.wanted > 0 && place.next.is_none_or(|next| next < end) {
-                    let pause = self.take_turn(&mut place, end, outlet).await?;
                     if !pause.is_zero() {
                         sleep(pause).await;
                     }
+                    pause = self.take_turn(&mut place, end, outlet).await?;
                 }
                 self.selection.places.insert(place.partition.number, place);
             }
