@@ -97,7 +97,9 @@ impl Daemon {
         desk: &Desk,
         errands: Receiver<Errand>,
     ) -> Result<(Services, Result<()>)> {
-        tracing::info!("ready");
+        let scheme = if self.settings.access.tls.is_some() { "https" } else { "http" };
+        let page = self.settings.http_address.0.map(|address| format!("{scheme}://{address}/"));
+        tracing::info!(page, "ready");
         system::notify("READY=1");
         loop {
             match errands.recv_timeout(CHECK_EVERY) {

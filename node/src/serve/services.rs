@@ -18,7 +18,7 @@ use crate::{
     held::{Held, Running},
     query::Report,
     settings::{Address, Settings},
-    terminal, units,
+    units,
 };
 
 pub struct Services {
@@ -133,6 +133,7 @@ fn cannot_listen(protocol: &str, error: AccessError) -> anyhow::Error {
 /// Makes the JSON of `status`.
 fn describer(folder: Folder) -> Box<dyn Fn(Status) -> String + Send + Sync> {
     Box::new(move |status| {
-        terminal::json(&Report::of(status, &folder)).expect("a report has only plain fields")
+        serde_json::to_string_pretty(&Report::of(status, &folder))
+            .expect("a report has only plain fields")
     })
 }
