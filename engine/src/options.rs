@@ -22,8 +22,7 @@ pub struct Options {
     /// take, it bounds what is lost if every SSD dies at once. Default 30 s.
     pub flush_age: Duration,
     /// A commit with an entry of this length goes straight to the HDDs, as does one too
-    /// long for the WAL. Default, and at most:
-    /// a full stripe.
+    /// long for the WAL, and a backlog of entries of `chunk_bytes`. Default, and at most: a full stripe.
     pub bypass_bytes: usize,
     /// The most that one stripe puts on one disk. Default 1 MiB.
     pub shard_bytes: usize,

@@ -15,11 +15,16 @@ use crate::{
     space::Need,
 };
 
+/// Enough to keep the HDDs busy, so that waiting for them costs the writers no speed.
+const BACKLOG_STRIPES: usize = 4;
+
 /// What an admitted commit may take, until it is in the catalog or has failed.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Reservation {
     pub load: Load,
     pub bypasses: bool,
+    /// Whether it bypasses only as part of a backlog, and is too short for a write of its own.
+    pub shares_write: bool,
 }
 
 pub(super) enum Verdict {
@@ -35,6 +40,7 @@ pub(super) struct Admission {
     buffer_bytes: usize,
     metadata_bytes: usize,
     bypass_bytes: usize,
+    backlog_bytes: usize,
     max_record_bytes: usize,
     reserved: Load,
 }
@@ -48,6 +54,7 @@ impl Admission {
                 .min(bands.stripe_bytes())
                 .min(max_record_bytes / 2)
                 .max(1),
+            backlog_bytes: BACKLOG_STRIPES * bands.tracks() * bands.stripe_bytes(),
             max_record_bytes,
             buffer_bytes: options.buffer_bytes(),
             metadata_bytes: options.metadata_bytes(),
@@ -65,13 +72,19 @@ impl Admission {
         self.bypass_bytes
     }
 
-    fn cost(&self, request: &Request) -> Reservation {
+    /// When bulky commits of this length wait together, they bypass the WAL.
+    pub fn backlog_bytes(&self) -> usize {
+        self.backlog_bytes
+    }
+
+    fn cost(&self, request: &Request, is_backlog: bool) -> Reservation {
         let entry_bytes = request.entry_bytes();
         let is_large = |entry: &NewEntry| entry.data.len() >= self.bypass_bytes;
         let is_packed = |change: &Change| matches!(change, Change::Append { chunk: Some(_), .. });
-        let bypasses = entry_bytes >= self.max_record_bytes / 2
+        let must_bypass = entry_bytes >= self.max_record_bytes / 2
             || request.entries().any(is_large)
             || request.changes.iter().any(is_packed);
+        let bypasses = must_bypass || is_backlog;
         let entries = request.entries().map(|entry| Load::of_entry(entry.data.len()));
         let mut load = entries.fold(Load::default(), |sum, entry| sum + entry);
         let metadata_bytes = request.changes.iter().map(Change::metadata_bytes).sum::<usize>();
@@ -83,7 +96,7 @@ impl Admission {
         } else {
             load.memory_bytes += entry_bytes;
         }
-        Reservation { load, bypasses }
+        Reservation { load, bypasses, shares_write: bypasses && !must_bypass }
     }
 
     fn resident_bytes(&self) -> usize {
@@ -109,11 +122,16 @@ impl Admission {
     }
 
     /// `is_checkpointing` says whether a checkpoint is under way, which may free space.
-    pub fn consider(&mut self, request: &Request, is_checkpointing: bool) -> Verdict {
+    pub fn consider(
+        &mut self,
+        request: &Request,
+        is_backlog: bool,
+        is_checkpointing: bool,
+    ) -> Verdict {
         if let Err(error) = request.validate() {
             return Verdict::Refuse(error);
         }
-        let cost = self.cost(request);
+        let cost = self.cost(request, is_backlog);
         let context = &self.bands.members.context;
         let in_memory = self.catalog.borrow().load().memory_bytes + self.reserved.memory_bytes;
         if in_memory > 0 && in_memory + cost.load.memory_bytes > self.buffer_bytes {
@@ -130,6 +148,9 @@ impl Admission {
         };
         let Some((mark, error)) = obstacle else {
             self.reserved = self.reserved + cost.load;
+            if is_backlog {
+                context.mark(Mark::BacklogBypassed);
+            }
             return Verdict::Admit(cost);
         };
         if is_checkpointing

@@ -6,12 +6,12 @@ mod bypass;
 mod lane;
 mod outlook;
 mod plan;
+mod queue;
 mod request;
 mod sequencer;
 
 use std::{
     cell::RefCell,
-    collections::VecDeque,
     rc::Rc,
     task::{Context, Waker},
 };
@@ -29,6 +29,7 @@ use crate::{
 use admission::{Admission, Reservation, Verdict};
 use bypass::{Bypass, Judged};
 pub(crate) use lane::{Lane, Ticket};
+use queue::Queue;
 pub use request::check_name;
 pub(crate) use request::{Answer, Change, Changes, Outputs, Request};
 use request::{Failure, tickets};
@@ -47,7 +48,7 @@ enum Mode {
 pub(crate) struct Committer {
     bands: Rc<Bands>,
     mode: Mode,
-    queue: VecDeque<Request>,
+    queue: Queue,
     admission: Admission,
     bypass: Bypass,
     sequencer: Sequencer,
@@ -63,8 +64,7 @@ impl Committer {
         let admission = Admission::new(bands.clone(), catalog.clone(), options);
         Self {
             mode: Mode::Paused,
-            queue: VecDeque::new(),
-
+            queue: Queue::new(options.chunk_bytes),
             bypass: Bypass::new(bands.clone(), catalog.clone()),
             sequencer: Sequencer::new(
                 bands.clone(),
@@ -82,7 +82,7 @@ impl Committer {
     }
 
     pub fn submit(&mut self, request: Request) {
-        self.queue.push_back(request);
+        self.queue.push(request);
     }
 
     /// Submits a change of the engine's own.
@@ -104,7 +104,7 @@ impl Committer {
             }
             progressed |= self.sequencer.poll(cx, &mut self.answered);
             if let Mode::Refusing(cause) = &self.mode {
-                for Request { changes, caller } in self.queue.drain(..) {
+                while let Some(Request { changes, caller }) = self.queue.pop() {
                     let failure = Failure::new(Error::Unwritable(cause.clone()), tickets(changes));
                     self.answered.answer(caller, Err(failure));
                 }
@@ -126,11 +126,15 @@ impl Committer {
         let now = Timestamp(self.bands.members.context.host.wall_clock_micros());
         self.admission.declare_need();
         let queued = self.queue.len();
-        while !self.sequencer.wal.is_backed_up()
-            && let Some(request) = self.queue.front()
-        {
+        while let Some((request, bulky_bytes)) = self.queue.front() {
+            let is_backlog = bulky_bytes.is_some_and(|bytes| {
+                bytes + self.bypass.unwritten_bytes() >= self.admission.backlog_bytes()
+            });
+            if !is_backlog && self.sequencer.wal.is_backed_up() {
+                break;
+            }
             let (reservation, outcome) =
-                match self.admission.consider(request, self.is_checkpointing) {
+                match self.admission.consider(request, is_backlog, self.is_checkpointing) {
                     Verdict::Admit(reservation) => (reservation, Ok(None)),
                     Verdict::Refuse(error) => (Reservation::default(), Err(error)),
                     Verdict::Wait => {
@@ -138,7 +142,7 @@ impl Committer {
                         break;
                     }
                 };
-            let request = self.queue.pop_front().expect("just seen");
+            let request = self.queue.pop().expect("just seen");
             if let Some(judged) = self.bypass.offer(Judged { request, reservation, outcome }) {
                 self.sequencer.enter(judged, now);
             }
@@ -234,7 +238,7 @@ impl Committer {
         self.sequencer.abandon(&cause, &mut self.answered);
         for judged in self.bypass.take_all() {
             self.admission.release(judged.reservation.load);
-            self.queue.push_back(judged.request);
+            self.queue.push(judged.request);
         }
         self.mode = Mode::Refusing(cause);
         self.wake();

@@ -17,12 +17,13 @@ mod zones;
 
 use std::{
     cell::{RefCell, RefMut},
+    ops::Range,
     rc::Rc,
 };
 
 use stripelog_ec::block::PAYLOAD_BYTES;
 
-use crate::format::{BandRecord, Extent, Malformed};
+use crate::format::{BandRecord, Extent, Malformed, slice_extents};
 pub(crate) use pin::{Pin, Repairing, SpareZone};
 pub(crate) use purpose::{Class, Purpose};
 pub(crate) use room::Need;
@@ -38,6 +39,13 @@ pub(crate) struct Allocation {
 }
 
 impl Allocation {
+    /// That of a range of its bytes.
+    pub fn share(&self, range: Range<u64>) -> Self {
+        let extents = slice_extents(&self.extents, range);
+        let is_needed = |pin: &&Pin| extents.iter().any(|extent| extent.band() == pin.band());
+        Self { pins: self.pins.iter().filter(is_needed).cloned().collect(), extents }
+    }
+
     /// The places in its bytes at which a shard of at least `shortest` bytes ends.
     pub fn shard_edges(&self, shortest: u64) -> Vec<u64> {
         let (mut edges, mut start) = (Vec::new(), 0);

@@ -24,6 +24,12 @@ impl Pin {
     }
 }
 
+impl Clone for Pin {
+    fn clone(&self) -> Self {
+        Self::new(&self.space, self.band)
+    }
+}
+
 impl Drop for Pin {
     fn drop(&mut self) {
         self.space.table().unpin(self.band);

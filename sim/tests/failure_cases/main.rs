@@ -6,6 +6,7 @@
 mod records;
 mod rig;
 
+mod backlog;
 mod backward_times;
 mod cleaning;
 mod cold_reads;
@@ -37,5 +38,6 @@ mod stray_root;
 mod tight_memory;
 mod torn_tail;
 mod two_halves;
+mod watching;
 mod write_outage;
 mod years;
