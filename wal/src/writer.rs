@@ -20,9 +20,9 @@ use stripelog_ec::{
 use crate::{Mark, Position, Stream, fragment::FragmentTag};
 
 const FRAMES_IN_FLIGHT: usize = 4;
-/// Below this, a second frame would cost more in padding and flushes than it saves in waiting.
-const OVERLAP_FROM_BYTES: usize = 256 << 10;
-/// A shorter frame is not worth making its last records wait for the next one.
+/// Below this, a third frame would cost more in flushes than it saves in waiting.
+const PLENTY_BYTES: usize = 256 << 10;
+/// A shorter frame is not worth making its last records wait for the next one, unless one is due soon.
 const CUT_FROM_ROWS: usize = 8;
 
 /// Records that have become durable together.
@@ -194,9 +194,14 @@ impl Writer {
         }
     }
 
-    fn is_frame_due(&self) -> bool {
-        let enough =
-            if self.flights.is_empty() { 1 } else { OVERLAP_FROM_BYTES.min(self.frame_bytes / 4) };
+    fn is_frame_due(&self, stream: &Stream) -> bool {
+        let plenty = PLENTY_BYTES.min(self.frame_bytes / 4);
+        let enough = match self.flights.len() {
+            0 => 1,
+            // Writers that wait for their answers fall into two groups, which need not take turns.
+            1 => plenty.min(stream.code.data() * PAYLOAD_BYTES),
+            _ => plenty,
+        };
         !self.paused && self.flights.len() < FRAMES_IN_FLIGHT && self.staged.len() >= enough.max(1)
     }
 
@@ -205,7 +210,7 @@ impl Writer {
         let row_bytes = stream.code.data() * PAYLOAD_BYTES;
         let ring_share = (stream.span_blocks as usize / FRAMES_IN_FLIGHT).max(1) * row_bytes;
         let mut limit = self.staged.len().min(self.frame_bytes).min(ring_share);
-        if limit >= CUT_FROM_ROWS * row_bytes {
+        if limit >= CUT_FROM_ROWS * row_bytes || !self.flights.is_empty() && limit > row_bytes {
             limit -= limit % row_bytes;
         }
         let in_flight = self.flights.iter().map(|flight| flight.frame.records).sum::<usize>();
@@ -226,7 +231,7 @@ impl Writer {
     }
 
     fn start_frame(&mut self) -> bool {
-        let Some(cursor) = self.cursor.as_ref().filter(|_| self.is_frame_due()) else {
+        let Some(cursor) = self.cursor.as_ref().filter(|it| self.is_frame_due(&it.stream)) else {
             return false;
         };
         let (sum, records) = self.cut(&cursor.stream);

@@ -26,7 +26,7 @@ fn any_subset_of_the_last_frames_sectors_leaves_a_clean_prefix() {
         ends.insert(end);
         coverage.merge(&rig.world.trace().coverage);
     }
-    assert!(ends.is_superset(&[5, 7, 9, 11].into()), "the stream ended only at {ends:?}");
+    assert!(ends.is_superset(&[5, 7, 8, 9, 10].into()), "the stream ended only at {ends:?}");
     for name in ["sim.sector_garbled", "wal.torn_tail", "wal.whole_frame_after_tear"] {
         assert!(coverage.get(name) > 0, "{name} never happened");
     }
