@@ -36,6 +36,10 @@ pub(crate) struct LogBuffer {
 
 impl LogBuffer {
     pub fn push(&mut self, entry: Buffered) {
+        // Among very many logs, most get one entry between two flushes.
+        if self.fresh.is_empty() {
+            self.fresh.reserve_exact(1);
+        }
         self.fresh.push(entry);
     }
 

@@ -29,6 +29,8 @@ pub(crate) struct Log {
     open_segment_bytes: u64,
     /// Seals up to here are in the checkpoint chain.
     seals_saved_to: Offset,
+    /// Whether its name is.
+    pub(super) is_name_saved: bool,
     /// Open handles, which keep a deleted blob readable.
     pub(super) holds: u32,
     pub(super) changed: bool,
@@ -49,6 +51,7 @@ impl Log {
             retention: RetentionRecord::default(),
             open_segment_bytes: 0,
             seals_saved_to: Offset(0),
+            is_name_saved: false,
             holds: 0,
             changed: false,
             followers: Vec::new(),
@@ -183,10 +186,11 @@ impl Log {
         let seals = self.seals.range(self.seals.partition_point(|&seal| seal <= saved_to)..);
         self.seals_saved_to = self.seals.back().copied().unwrap_or_default();
         self.changed = false;
+        let is_name_known = std::mem::replace(&mut self.is_name_saved, true) && !all;
         LogChange {
             id: id.0,
             role: self.role.into(),
-            name: self.name.clone(),
+            name: (!is_name_known).then(|| self.name.clone()),
             start: self.start.0,
             end: self.end.0,
             open_segment_bytes: self.open_segment_bytes,
@@ -197,7 +201,10 @@ impl Log {
 
     pub(super) fn load(&mut self, change: LogChange) -> Result<(), Malformed> {
         self.role = Role::try_from(change.role).map_err(|_| Malformed("log"))?;
-        self.name = change.name;
+        if change.name.is_some() || matches!(self.role, Role::Staged | Role::Deleted) {
+            self.name = change.name.unwrap_or_default();
+        }
+        self.is_name_saved = true;
         self.retention = change.retention.unwrap_or_default();
         self.end = Offset(change.end);
         self.open_segment_bytes = change.open_segment_bytes;

@@ -27,6 +27,12 @@ pub(crate) use reclaims::{Reclaims, Turn};
 
 const UNKNOWN_LOG: Malformed = Malformed("reference to a log");
 
+/// Cheaper than keeping a tree, since the lists come in long sorted runs.
+fn make_set(ids: &mut Vec<LogId>) {
+    ids.sort();
+    ids.dedup();
+}
+
 /// The state at one frame, for a checkpoint to write while commits go on.
 pub(crate) struct Freeze {
     /// What commits changed. The checkpoint adds what it changes itself.
@@ -64,8 +70,9 @@ pub(crate) struct Catalog {
     next_log: u64,
     clock: Timestamp,
     changed_logs: Vec<LogId>,
-    frozen_logs: BTreeSet<LogId>,
-    changed_indexes: BTreeSet<LogId>,
+    /// In order.
+    frozen_logs: Vec<LogId>,
+    changed_indexes: Vec<LogId>,
     fresh: Load,
     frozen: Load,
 }
@@ -173,7 +180,7 @@ impl Catalog {
 
     fn rename(&mut self, id: LogId, role: Role, name: String) -> Result<(), Malformed> {
         let mut log = self.logs.remove(id).ok_or(UNKNOWN_LOG)?;
-        (log.role, log.name) = (role, name);
+        (log.role, log.name, log.is_name_saved) = (role, name, false);
         self.logs.insert(id, log)
     }
 
@@ -222,22 +229,13 @@ impl Catalog {
     /// Freezes the buffer, and describes what commits changed since the last freeze, or all.
     pub fn freeze(&mut self, all: bool, now: u64) -> Freeze {
         self.frozen = self.frozen + std::mem::take(&mut self.fresh);
-        self.frozen_logs.extend(self.changed_logs.drain(..));
+        self.frozen_logs.append(&mut self.changed_logs);
+        make_set(&mut self.frozen_logs);
 
-        let described =
-            if all { self.logs.ids() } else { self.frozen_logs.iter().copied().collect() };
-        let changes = described.into_iter();
-        let delta = Delta {
-            logs: changes
-                .filter_map(|id| self.logs.edit(id, |log| log.take_change(id, all)))
-                .collect(),
-            keys: self.keys.take_changes(all),
-            next_log: self.next_log,
-            clock: self.clock.0,
-            ..Delta::default()
-        };
+        let mut changes = Vec::with_capacity(self.frozen_logs.len());
         let logs = self.frozen_logs.iter().filter_map(|&id| {
             self.logs.edit(id, |log| {
+                changes.extend((!all).then(|| log.take_change(id, false)));
                 let entries = log.buffer.freeze();
                 let indexed_to = log.index.end().unwrap_or_default();
                 let seals = log.seals.range(log.seals.partition_point(|&seal| seal < indexed_to)..);
@@ -251,6 +249,19 @@ impl Catalog {
             })
         });
         let logs = logs.collect();
+        if all {
+            let ids = self.logs.ids().into_iter();
+            changes
+                .extend(ids.filter_map(|id| self.logs.edit(id, |log| log.take_change(id, true))));
+        }
+        let delta = Delta {
+            logs: changes,
+            keys: self.keys.take_changes(all),
+            next_log: self.next_log,
+            clock: self.clock.0,
+            ..Delta::default()
+        };
+
         let reclaims = self.reclaims.queued().filter_map(|id| {
             let log = self.logs.get(id)?;
             Some(Reclaim { id, up_to: log.unneeded_to(), is_dead: log.is_dead() })
@@ -284,7 +295,9 @@ impl Catalog {
             log.retention.is_set()
         });
         self.may_expire.extend(is_retained.expect("only checkpoints remove logs").then_some(id));
-        self.changed_indexes.insert(id);
+        if self.changed_indexes.last() != Some(&id) {
+            self.changed_indexes.push(id);
+        }
     }
 
     /// Notes that a reclaim has released all that it was to. Says whether the log is gone.
@@ -300,8 +313,9 @@ impl Catalog {
 
     /// The logs whose indexes checkpoints changed since the last call, or all.
     pub fn take_changed_indexes(&mut self, all: bool) -> Vec<LogId> {
-        let changed = std::mem::take(&mut self.changed_indexes);
-        if all { self.logs.ids() } else { changed.into_iter().collect() }
+        let mut changed = std::mem::take(&mut self.changed_indexes);
+        make_set(&mut changed);
+        if all { self.logs.ids() } else { changed }
     }
 
     /// What changed in an index since the last call, or all that it holds.

@@ -24,12 +24,16 @@ pub(super) struct Chain {
 }
 
 impl Chain {
-    /// Whether the next checkpoint should start the chain anew.
-    pub fn is_long(&self) -> bool {
+    /// Whether the next checkpoint should start the chain anew. The state takes `state_bytes` in
+    /// memory, and less in a link.
+    pub fn is_long(&self, state_bytes: u64) -> bool {
         let (base, changes) = self.links.split_at(self.links.partition_point(|link| link.is_base));
         let bytes = |links: &[Link]| links.iter().map(Link::bytes).fold(0, u64::saturating_add);
         let most = (bytes(base) / BASE_BYTES_PER_LINK).clamp(*LINKS.start(), *LINKS.end());
-        base.is_empty() || changes.len() as u64 + 1 >= most || bytes(changes) > bytes(base)
+        // While the state is mostly new, writing it anew would save an opening little.
+        let is_outweighed = bytes(changes) > bytes(base) && bytes(&self.links) > state_bytes / 2;
+        let has_shrunk = bytes(base) > 2 * state_bytes + BASE_BYTES_PER_LINK;
+        base.is_empty() || changes.len() as u64 + 1 >= most || is_outweighed || has_shrunk
     }
 
     /// Drops all links. Their space is not freed until a root without them is published.

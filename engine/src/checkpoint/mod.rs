@@ -221,7 +221,7 @@ impl Checkpointer {
 
     async fn write_link(&mut self, on_flushed: impl FnOnce()) -> Result<()> {
         let is_whole = self.agenda.must_rewrite_chain.take()
-            || self.chain.is_long()
+            || self.chain.is_long(self.metadata_bytes() as u64)
             || self.is_short_of_space();
         let (round, now) = (self.catalog.borrow().reclaims.next_turn(), self.members().clock.now());
         let Freeze { delta, logs, reclaims } = self.catalog.borrow_mut().freeze(is_whole, now);

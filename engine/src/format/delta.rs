@@ -24,8 +24,9 @@ pub(crate) struct LogChange {
     pub id: u64,
     #[prost(enumeration = "Role", tag = "2")]
     pub role: i32,
-    #[prost(string, tag = "3")]
-    pub name: String,
+    /// Absent if the link before has it.
+    #[prost(string, optional, tag = "3")]
+    pub name: Option<String>,
     #[prost(uint64, tag = "4")]
     pub start: u64,
     #[prost(uint64, tag = "5")]

@@ -107,7 +107,7 @@ impl StoredPiece {
         let log = LogChange {
             id,
             role: if self.is_blob { Role::Blob } else { Role::Log }.into(),
-            name: "forged".to_owned(),
+            name: Some("forged".to_owned()),
             start: piece.start,
             end: piece.end().0,
             ..LogChange::default()
