@@ -223,7 +223,8 @@ impl Blob {
                 ahead_bytes: len,
                 is_blob: true,
             };
-            let batch = self.link.run(async move |parts| parts.reads.batch(want, &hold.name).await);
+            let batch =
+                self.link.run(async move |parts| parts.reads.batch(want, &hold.name, drop).await);
             let entries = batch.await?.entries;
             if !hold_bytes_from(&entries, Offset(from)) {
                 let (log, cause) = (self.name().to_owned(), "malformed blob".to_owned());

@@ -1,18 +1,24 @@
-//! A cursor over a log, which fetches the next batch while the caller works on this one.
+//! A cursor over a log, which fetches the next batches while the caller works on this one.
 
-use std::{fmt, rc::Rc, sync::Arc};
+use std::{collections::VecDeque, fmt, rc::Rc, sync::Arc};
+
+use futures_channel::oneshot;
 
 use super::{Link, link::Reply};
 use crate::{
     Error, Result,
     commit::Lane,
     format::{Entry, Offset, TimeRange},
+    mark::Mark,
     read::{Batch, Want},
     store::Parts,
 };
 
 /// A lone read fetches one chunk; a scan fetches four times more each time, from this on.
 const FIRST_AHEAD_BYTES: usize = 256 << 10;
+/// After this many batches it keeps two on their way, so that the disks read one while the other is
+/// verified.
+const OVERLAP_AFTER_BATCHES: usize = 4;
 
 /// Reads a log's entries in order. Made by [`Log::read`](crate::Log::read).
 ///
@@ -30,9 +36,12 @@ pub struct Reader {
     times: TimeRange,
     follows: bool,
     is_done: bool,
-    ahead_bytes: usize,
+    batches: usize,
     entries: std::vec::IntoIter<Entry>,
-    fetching: Option<Reply<Fetched>>,
+    /// In order. Each after the first starts where the one before it planned to end.
+    fetching: VecDeque<Reply<Option<Fetched>>>,
+    /// Of the last of those.
+    planned_end: Option<oneshot::Receiver<Offset>>,
 }
 
 struct Fetched {
@@ -48,12 +57,15 @@ async fn fetch(
     from: Option<Offset>,
     mut want: Want,
     follows: bool,
+    plan: oneshot::Sender<Offset>,
 ) -> Result<Fetched> {
+    let mut plan = Some(plan);
+    let mut on_plan = |end| _ = plan.take().map(|plan| plan.send(end));
     let log_start = || parts.catalog.borrow().logs.get(lane.id).map(|log| log.start);
     loop {
         let start = from.or_else(log_start).unwrap_or_default();
         want.offsets.start = start;
-        let batch = parts.reads.batch(want.clone(), &lane.name).await;
+        let batch = parts.reads.batch(want.clone(), &lane.name, &mut on_plan).await;
         let known_end = match &batch {
             Ok(batch) if batch.log_end == start && start < want.offsets.end => Some(start),
             Err(Error::PastEnd { end, .. }) => Some(*end),
@@ -91,9 +103,10 @@ impl Reader {
             times: TimeRange::ALL,
             follows: false,
             is_done: false,
-            ahead_bytes: 0,
+            batches: 0,
             entries: Vec::new().into_iter(),
-            fetching: None,
+            fetching: VecDeque::new(),
+            planned_end: None,
         }
     }
 
@@ -124,9 +137,20 @@ impl Reader {
             if self.is_done {
                 return Ok(None);
             }
-            let fetched = self.request().await;
-            self.fetching = None;
-            self.accept(fetched?);
+            if self.fetching.is_empty() {
+                self.request();
+            }
+            match (&mut self.fetching[0]).await {
+                Ok(Some(fetched)) if self.next.is_none_or(|next| next == fetched.start) => {
+                    self.fetching.pop_front();
+                    self.accept(fetched);
+                }
+                // The plan before it fell through.
+                outcome => {
+                    self.fetching.clear();
+                    outcome?;
+                }
+            }
         }
     }
 
@@ -137,8 +161,8 @@ impl Reader {
     }
 
     pub(super) async fn once(mut self, bytes: usize) -> Result<Vec<Entry>> {
-        self.ahead_bytes = bytes;
-        Ok(self.request().await?.batch.entries)
+        self.request_bytes(bytes);
+        Ok((&mut self.fetching[0]).await?.map_or_else(Vec::new, |fetched| fetched.batch.entries))
     }
 
     fn accept(&mut self, Fetched { start, batch, is_tail_lost }: Fetched) {
@@ -149,24 +173,44 @@ impl Reader {
         self.next = Some(batch.next);
         self.entries = batch.entries.into_iter();
         self.is_done = batch.next >= self.stop();
-        if !self.is_done && self.ahead_bytes > 0 {
+        self.batches += 1;
+        let ahead = match self.batches {
+            _ if self.is_done => 0,
+            1 => 0,
+            ..OVERLAP_AFTER_BATCHES => 1,
+            _ => 2,
+        };
+        self.fetching.truncate(ahead);
+        while self.fetching.len() < ahead {
             self.request();
         }
-        self.ahead_bytes = self.ahead_bytes.saturating_mul(4).max(FIRST_AHEAD_BYTES);
     }
 
     fn stop(&self) -> Offset {
         self.log_end.filter(|_| !self.follows).map_or(self.end, |log_end| log_end.min(self.end))
     }
 
-    fn request(&mut self) -> &mut Reply<Fetched> {
+    fn request(&mut self) {
+        let growth =
+            |batches| FIRST_AHEAD_BYTES << (2 * usize::min(batches, OVERLAP_AFTER_BATCHES));
+        self.request_bytes(self.batches.checked_sub(1).map_or(0, growth));
+    }
+
+    fn request_bytes(&mut self, ahead_bytes: usize) {
         let (log, offsets) = (self.lane.id, Offset(0)..self.stop());
-        let want =
-            Want { log, offsets, times: self.times, ahead_bytes: self.ahead_bytes, is_blob: false };
+        let want = Want { log, offsets, times: self.times, ahead_bytes, is_blob: false };
         let (lane, from, follows) = (self.lane.clone(), self.next, self.follows);
-        self.fetching.get_or_insert_with(|| {
-            self.link.run(move |parts| fetch(parts, lane, from, want, follows))
-        })
+        let (plan, planned_end) = oneshot::channel();
+        let after = self.planned_end.replace(planned_end).filter(|_| !self.fetching.is_empty());
+        self.fetching.push_back(self.link.run(async move |parts| {
+            let Some(after) = after else {
+                return fetch(parts, lane, from, want, follows, plan).await.map(Some);
+            };
+            let Ok(from) = after.await else { return Ok(None) };
+            parts.bands.members.context.mark(Mark::ReadsOverlapped);
+            // An error counts only when it is met from where the reader really is.
+            Ok(fetch(parts, lane, Some(from), want, false, plan).await.ok())
+        }));
     }
 }
 

@@ -15,7 +15,10 @@ use stripelog_ec::{
     block::{self, BLOCK_BYTES},
 };
 
-use super::{Bands, shard::describe};
+use super::{
+    Bands,
+    shard::{describe, has},
+};
 use crate::{
     format::{BandRecord, Zone},
     mark::Mark,
@@ -77,10 +80,6 @@ struct Patch {
 
 type Written = BTreeMap<Zone, (Rc<Member>, Term)>;
 
-fn has(shards: u32, shard: usize) -> bool {
-    shards >> shard & 1 == 1
-}
-
 impl Bands {
     /// How many shards must agree: enough for the code, and more than can all be stale.
     pub fn witnesses(band: &BandRecord) -> usize {
@@ -103,13 +102,21 @@ impl Bands {
         let is_target = |zone| targets.iter().any(|&(_, target)| target == zone);
         let steps = rows.clone().step_by(step_rows as usize).map(Some).chain([None]);
         for first in steps {
-            self.give_way().await;
+            // The next loss would take data, which matters more than speed.
+            let is_critical = !targets.is_empty() && self.members.parity_left(&band.record) <= 0;
+            let priority = if is_critical { Priority::Urgent } else { Priority::Upkeep };
+            if is_critical {
+                self.members.context.mark(Mark::RebuildHurried);
+            } else {
+                self.give_way().await;
+            }
             let examine = async {
                 let step = first.map(|first| first..rows.end.min(first + step_rows))?;
-                let read = self.read_rows(&band.record, step, sources, &mut findings).await;
+                let read =
+                    self.read_rows(&band.record, step, sources, priority, &mut findings).await;
                 Some(self.patch(&band.record, read, targets, &mut findings))
             };
-            let (next, failures) = join(examine, self.apply(patches, &mut written)).await;
+            let (next, failures) = join(examine, self.apply(patches, priority, &mut written)).await;
             failures
                 .into_iter()
                 .find(|(zone, _)| is_target(*zone))
@@ -130,6 +137,7 @@ impl Bands {
         band: &BandRecord,
         step: Range<u32>,
         sources: &[usize],
+        priority: Priority,
         findings: &mut Findings,
     ) -> Rows {
         let context = &self.members.context;
@@ -140,9 +148,8 @@ impl Bands {
         for shards in [sources, &others] {
             let places =
                 shards.iter().filter_map(|&shard| self.place(band, shard, step.clone()).ok());
-            let reads = places.map(async |place| {
-                (place.shard, place.read(context.clone(), Priority::Upkeep).await)
-            });
+            let reads = places
+                .map(async |place| (place.shard, place.read(context.clone(), priority).await));
             for (shard, read) in join_all(reads).await {
                 let Ok(blocks) = read else {
                     findings.erring |=
@@ -220,7 +227,12 @@ impl Bands {
     }
 
     /// Writes patches into the disks' caches. Gives the zones in which that failed.
-    async fn apply(&self, patches: Vec<Patch>, written: &mut Written) -> Vec<(Zone, Fault)> {
+    async fn apply(
+        &self,
+        patches: Vec<Patch>,
+        priority: Priority,
+        written: &mut Written,
+    ) -> Vec<(Zone, Fault)> {
         let writes = patches.into_iter().map(|Patch { zone, row, blocks }| {
             // All writes to a zone must fall in one term, for its flush to vouch for them.
             let place = self.members.locate_active(zone).map(|(hdd, term, start)| {
@@ -232,10 +244,7 @@ impl Bands {
                     let (disk, cause) = (format!("disk {}", zone.disk), "it has failed".to_owned());
                     return Some((zone, Fault { disk, cause, is_full: false }));
                 };
-                hdd.write(Priority::Upkeep, term, block, blocks)
-                    .await
-                    .err()
-                    .map(|fault| (zone, fault))
+                hdd.write(priority, term, block, blocks).await.err().map(|fault| (zone, fault))
             }
         });
         join_all(writes).await.into_iter().flatten().collect()

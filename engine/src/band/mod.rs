@@ -25,6 +25,7 @@ use crate::{
 use hedge::Hedges;
 pub(crate) use mend::Findings;
 pub(crate) use reader::Unreadable;
+pub(crate) use shard::has;
 use suspects::Suspects;
 pub(crate) use writer::Content;
 
@@ -128,7 +129,7 @@ impl Bands {
         if lacking == 0 || self.members.seat(old).is_some_and(|seat| seat.record().is_leaving) {
             return Ok(());
         }
-        let zone_bytes = u64::from(self.members.geometry.zone_rows) * BLOCK_BYTES as u64;
+        let zone_bytes = self.members.geometry.zone_bytes();
         Err(Error::DiskChange(format!(
             "there is no room for {} of what disk {old} holds; use a larger disk, or trim or delete \
          a log first",

@@ -17,7 +17,7 @@ use stripelog_ec::{
 
 use super::{
     Bands,
-    shard::{Blocks, ShardRows},
+    shard::{Blocks, ShardRows, has},
 };
 use crate::{
     format::{BandRecord, Extent},
@@ -72,14 +72,7 @@ fn joined<'a>(extents: impl Iterator<Item = &'a Extent>) -> Vec<Extent> {
     let mut joined: Vec<Extent> = Vec::new();
     for &next in extents {
         match joined.last_mut() {
-            Some(last)
-                if next
-                    == Extent {
-                        offset: last.offset.wrapping_add(last.len),
-                        len: next.len,
-                        ..*last
-                    } =>
-            {
+            Some(last) if last.is_followed_by(&next) => {
                 last.len = last.len.saturating_add(next.len);
             }
             _ => joined.push(next),
@@ -189,7 +182,7 @@ impl Bands {
         let present = read.iter().fold(0, |shards, (shard, _)| shards | 1 << shard);
         let wanted = slices.iter().fold(0, |shards, slice| shards | 1 << slice.shard) & !present;
         let mut shards = BTreeMap::from_iter(read);
-        for shard in (0..first.code.shards()).filter(|shard| wanted >> shard & 1 == 1) {
+        for shard in (0..first.code.shards()).filter(|&shard| has(wanted, shard)) {
             shards.insert(shard, context.pool.take_blocks(rows.len()));
         }
         let mut each = Vec::from_iter((0..first.code.shards()).map(|_| &mut [][..]));
@@ -332,7 +325,7 @@ impl Bands {
         };
         let mut reads = FuturesUnordered::new();
         loop {
-            let lacking = present.iter().filter(|&&shards| shards >> slice.shard & 1 == 0);
+            let lacking = present.iter().filter(|&&shards| !has(shards, slice.shard));
             let fewest = lacking.map(|shards| shards.count_ones() as usize).min();
             let short = slice.code.data().saturating_sub(fewest.unwrap_or(usize::MAX));
             if short == 0 {

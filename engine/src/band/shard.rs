@@ -7,6 +7,11 @@ use stripelog_ec::block::{self, BLOCK_BYTES, Identity, PAYLOAD_BYTES, Tag};
 
 use crate::format::BandId;
 
+/// Whether a set of shards, a bit for each, includes `shard`.
+pub(crate) fn has(shards: u32, shard: usize) -> bool {
+    shards >> shard & 1 == 1
+}
+
 /// The identity and the tag of a block. The tag repeats part of the identity, so that telling a
 /// stale block from a fresh one does not rest on the checksum alone, and so that a row can be
 /// checked without the index.

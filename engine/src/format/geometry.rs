@@ -1,7 +1,7 @@
 //! What is fixed when a store is made, and where things lie on a disk.
 
 use stripelog_disk::LABEL_BLOCKS;
-use stripelog_ec::Code;
+use stripelog_ec::{Code, block::BLOCK_BYTES};
 
 pub(crate) const ROOT_SLOT_BLOCKS: u64 = 64;
 /// The ring follows the label and the root slots. On an HDD, zones follow the ring.
@@ -18,4 +18,11 @@ pub(crate) struct Geometry {
     pub zone_rows: u32,
     /// A segment seals itself when its entries reach this length.
     pub segment_bytes: u64,
+}
+
+impl Geometry {
+    /// What a zone takes of its disk.
+    pub fn zone_bytes(&self) -> u64 {
+        u64::from(self.zone_rows) * BLOCK_BYTES as u64
+    }
 }

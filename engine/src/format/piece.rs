@@ -4,6 +4,7 @@ use std::{collections::BTreeSet, ops::Range};
 
 use bytes::Bytes;
 use prost::Message;
+use stripelog_ec::block::PAYLOAD_BYTES;
 
 use super::{BandId, Entry, MAX_COUNT, Malformed, Offset, TimeRange, Timestamp};
 use crate::limits::MAX_ENTRY_BYTES;
@@ -36,6 +37,17 @@ pub(crate) struct Extent {
 impl Extent {
     pub fn band(&self) -> BandId {
         BandId(self.band)
+    }
+
+    /// Whether `next` goes on where it ends, in the same run.
+    pub fn is_followed_by(&self, next: &Self) -> bool {
+        *next == Self { offset: self.offset.wrapping_add(self.len), len: next.len, ..*self }
+    }
+
+    /// The stripe of its run in which it ends.
+    pub fn last_stripe(&self, data_shards: usize) -> Option<u64> {
+        let stripe_bytes = u64::from(self.stripe_rows) * (data_shards * PAYLOAD_BYTES) as u64;
+        self.offset.saturating_add(self.len).saturating_sub(1).checked_div(stripe_bytes)
     }
 }
 

@@ -204,16 +204,20 @@ impl Members {
         members.filter(|member| member.label.tier == tier).cloned().collect()
     }
 
+    pub fn active_hdds(&self) -> Vec<DiskId> {
+        self.active(Tier::Hdd).iter().map(|hdd| hdd.label.disk).collect()
+    }
+
     /// The active HDDs that are not leaving.
     pub fn staying(&self) -> Vec<DiskId> {
-        let disks = self.active(Tier::Hdd).into_iter().map(|hdd| hdd.label.disk);
+        let disks = self.active_hdds().into_iter();
         disks.filter(|&disk| self.seat(disk).is_some_and(|it| !it.record().is_leaving)).collect()
     }
 
     /// The HDDs on which new bands may lie: those that stay, unless they are too few for any.
     pub fn placeable(&self) -> Vec<DiskId> {
         let staying = Some(self.staying()).filter(|it| it.len() > self.geometry.data_code.parity());
-        staying.unwrap_or_else(|| self.active(Tier::Hdd).iter().map(|hdd| hdd.label.disk).collect())
+        staying.unwrap_or_else(|| self.active_hdds())
     }
 
     /// Whether no disk has failed or returned since [`Members::activate`].

@@ -2,6 +2,7 @@
 
 mod allowance;
 mod cache;
+mod choice;
 mod walk;
 
 use std::{cell::RefCell, ops::Range, rc::Rc};
@@ -12,46 +13,19 @@ use stripelog_disk::Priority;
 use crate::{
     Error, Options, Result,
     band::{Bands, Unreadable},
-    catalog::{Buffered, Catalog, Log},
-    format::{Entry, LogId, Malformed, Offset, Piece, Role, TimeRange, slice_extents},
+    catalog::{Catalog, Log},
+    format::{Entry, Malformed, Offset, Piece, Role, TimeRange, slice_extents},
     mark::Mark,
 };
 use allowance::Allowance;
 use cache::Cache;
+pub(crate) use choice::Want;
+use choice::{Source, choose, locate};
 
 const MAX_BATCH_BYTES: usize = 4 << 20;
-/// Bounds a batch of small entries, whose descriptions outweigh their bytes.
-const MAX_BATCH_ENTRIES: usize = 8192;
-/// A reader that fetches this much at once is catching up, and gives way to others.
-const SCAN_FROM_BYTES: usize = 1 << 20;
+
 /// How often a read starts over because data moved under it.
 const MAX_RETRIES: usize = 8;
-
-/// The entries that a read is after.
-#[derive(Clone, Debug)]
-pub(crate) struct Want {
-    pub log: LogId,
-    pub offsets: Range<Offset>,
-    pub times: TimeRange,
-    /// How much to fetch beyond the first chunk.
-    pub ahead_bytes: usize,
-    /// Whether offsets count bytes, so that part of an entry can be read alone.
-    pub is_blob: bool,
-}
-
-impl Want {
-    fn covers(&self, piece: &Piece) -> bool {
-        piece.end() > self.offsets.start
-            && piece.start() < self.offsets.end
-            && piece.times().overlaps(self.times)
-    }
-
-    fn covers_entry(&self, entry: &Entry) -> bool {
-        entry.end() > self.offsets.start
-            && entry.offset < self.offsets.end
-            && entry.times.overlaps(self.times)
-    }
-}
 
 /// All the wanted entries, possibly none, from the wanted start up to `next`.
 #[derive(Debug)]
@@ -59,13 +33,6 @@ pub(crate) struct Batch {
     pub entries: Vec<Entry>,
     pub next: Offset,
     pub log_end: Offset,
-}
-
-/// Where the next wanted entries are.
-enum Source {
-    Memory(Vec<Entry>, Offset),
-    /// One page, or a run of pieces of height 0.
-    Bands(Vec<Piece>),
 }
 
 pub(crate) struct Reads {
@@ -82,54 +49,6 @@ impl From<Malformed> for Unreadable {
     }
 }
 
-/// The first page among `pieces` that `want` covers, or the first few pieces of height 0.
-fn choose(pieces: impl Iterator<Item = Piece>, want: &Want) -> Vec<Piece> {
-    let in_range = pieces.take_while(|piece| piece.start() < want.offsets.end);
-    let mut covered = in_range.filter(|piece| want.covers(piece));
-    let Some(first) = covered.next() else { return Vec::new() };
-    let (mut bytes, mut records) = (first.stored_bytes(), 0);
-    let is_chunk = |piece: &Piece| piece.height == 0 && !piece.is_gap;
-    let takes_more = is_chunk(&first);
-    let more = covered.take_while(|piece| {
-        bytes = bytes.saturating_add(piece.stored_bytes());
-        // Entries are not counted in pieces, but none is shorter than its header.
-        records += piece.records.min(piece.stored_bytes().saturating_sub(piece.bytes) / 2);
-        takes_more
-            && is_chunk(piece)
-            && bytes <= want.ahead_bytes as u64
-            && records <= MAX_BATCH_ENTRIES as u64
-    });
-    std::iter::once(first).chain(more).collect()
-}
-
-fn locate(log: &Log, want: &Want) -> Source {
-    let indexed = choose(log.index.after(want.offsets.start), want);
-    if !indexed.is_empty() {
-        return Source::Bands(indexed);
-    }
-    let (mut entries, mut bytes) = (Vec::new(), 0);
-    for buffered in log.buffer.after(want.offsets.start) {
-        match buffered {
-            Buffered::InMemory(entry) if want.covers_entry(entry) => {
-                bytes += entry.data.len();
-                entries.push(entry.clone());
-                if bytes > want.ahead_bytes || entries.len() == MAX_BATCH_ENTRIES {
-                    return Source::Memory(entries, entry.end());
-                }
-            }
-            Buffered::Placed(piece) if want.covers(piece) && entries.is_empty() => {
-                return Source::Bands(vec![(**piece).clone()]);
-            }
-            Buffered::Placed(piece) if want.covers(piece) => {
-                return Source::Memory(entries, piece.start());
-            }
-            _ if buffered.end() >= want.offsets.end => break,
-            _ => {}
-        }
-    }
-    Source::Memory(entries, log.end)
-}
-
 impl Reads {
     pub fn new(bands: Rc<Bands>, catalog: Rc<RefCell<Catalog>>, options: &Options) -> Self {
         Self {
@@ -139,6 +58,10 @@ impl Reads {
             allowance: Allowance::new(options.reads_bytes()),
             max_batch_bytes: MAX_BATCH_BYTES.min(options.reads_bytes() / 4),
         }
+    }
+
+    fn data_shards(&self) -> usize {
+        self.bands.members.geometry.data_code.data()
     }
 
     /// Looks at a log, if `want` starts within it. `name` is for errors.
@@ -157,19 +80,24 @@ impl Reads {
         }
     }
 
-    pub async fn batch(&self, mut want: Want, name: &str) -> Result<Batch> {
-        let is_scan = want.ahead_bytes >= SCAN_FROM_BYTES && !want.is_blob;
-        let priority = if is_scan { Priority::Scan } else { Priority::Urgent };
+    /// Before it reads chunks from bands, it tells `on_plan` where the batch will end if all goes well.
+    pub async fn batch(
+        &self,
+        mut want: Want,
+        name: &str,
+        mut on_plan: impl FnMut(Offset),
+    ) -> Result<Batch> {
+        let priority = if want.is_scan() { Priority::Scan } else { Priority::Urgent };
         want.ahead_bytes = want.ahead_bytes.min(self.max_batch_bytes);
         let context = &self.bands.members.context;
         let mut retries = 0..MAX_RETRIES;
         loop {
             let moves = self.bands.space.table().moves();
             let (source, log_end) =
-                self.inspect(&want, name, |log| (locate(log, &want), log.end))?;
+                self.inspect(&want, name, |log| (locate(log, &want, self.data_shards()), log.end))?;
             let found = match source {
                 Source::Memory(entries, next) => Ok((detach(entries), next)),
-                Source::Bands(pieces) => self.descend(pieces, &want, priority).await,
+                Source::Bands(pieces) => self.descend(pieces, &want, priority, &mut on_plan).await,
             };
             let (offsets, cause) = match found {
                 Ok((entries, next)) => return Ok(Batch { entries, next, log_end }),
@@ -198,12 +126,13 @@ impl Reads {
         mut pieces: Vec<Piece>,
         want: &Want,
         priority: Priority,
+        on_plan: impl FnOnce(Offset),
     ) -> Result<(Vec<Entry>, Offset), (Range<Offset>, Option<Unreadable>)> {
         while pieces[0].height > 0 {
             let page = &pieces[0];
             let children = self.children(page, Priority::Urgent).await;
             let children = children.map_err(|cause| (page.offsets(), Some(cause)))?;
-            let chosen = choose(children.into_iter(), want);
+            let chosen = choose(children.into_iter(), want, self.data_shards());
             if chosen.is_empty() {
                 return Ok((Vec::new(), page.end()));
             }
@@ -218,6 +147,7 @@ impl Reads {
         if want.is_blob {
             pieces.iter_mut().for_each(|piece| clip(piece, &want.offsets));
         }
+        on_plan(pieces[pieces.len() - 1].end());
         let mut entries = self.entries(&pieces, priority).await;
         if entries.is_err() && pieces.len() > 1 {
             // What lies before the loss can still be had.

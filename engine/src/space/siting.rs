@@ -1,6 +1,6 @@
 //! Chooses the disks of a new band.
 
-use stripelog_disk::{DiskId, Tier};
+use stripelog_disk::DiskId;
 use stripelog_ec::Code;
 
 use super::zones::Zones;
@@ -32,8 +32,7 @@ pub(super) fn choose_disks(
         Some((kind.code(data_code, disks.len())?, disks))
     };
     // What was admitted before a disk began to leave may have counted on its room.
-    let active = || members.active(Tier::Hdd).iter().map(|hdd| hdd.label.disk).collect();
-    let (code, mut disks) = among(members.placeable()).or_else(|| among(active()))?;
+    let (code, mut disks) = among(members.placeable()).or_else(|| among(members.active_hdds()))?;
     if !kind.is_metadata() && code != data_code {
         members.context.mark(Mark::BandNarrowed);
     }

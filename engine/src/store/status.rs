@@ -11,7 +11,6 @@ use crate::{
     space::Need,
     upkeep::{RebuildStatus, ScrubStatus},
 };
-use stripelog_ec::block::BLOCK_BYTES;
 
 /// How well a store is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
@@ -121,7 +120,7 @@ pub struct Status {
 impl Parts {
     fn disk_status(&self, seat: &Seat) -> DiskStatus {
         let (member, record) = (seat.member(), seat.record());
-        let zone_bytes = u64::from(self.bands.members.geometry.zone_rows) * BLOCK_BYTES as u64;
+        let zone_bytes = self.bands.members.geometry.zone_bytes();
         DiskStatus {
             id: record.id(),
             tier: record.tier(),

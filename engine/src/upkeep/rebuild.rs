@@ -12,7 +12,6 @@ use std::{
 use futures_channel::oneshot;
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use stripelog_disk::DiskId;
-use stripelog_ec::block::BLOCK_BYTES;
 
 use super::{
     Site,
@@ -22,7 +21,7 @@ use super::{
 };
 use crate::{
     Error, Result,
-    band::Bands,
+    band::{Bands, has},
     format::{BandId, BandRecord, DiskRecord, Kind},
     mark::Mark,
     members::millis,
@@ -130,7 +129,7 @@ impl Rebuild {
     }
 
     fn zone_bytes(&self) -> u64 {
-        u64::from(self.site.bands.members.geometry.zone_rows) * BLOCK_BYTES as u64
+        self.site.bands.members.geometry.zone_bytes()
     }
 
     pub fn status(&self) -> Option<RebuildStatus> {
@@ -239,7 +238,7 @@ impl Rebuild {
             due.iter().filter_map(|disk| band.zones.iter().position(|it| it.disk == disk.id));
         let mut wanted: Vec<usize> = on_due.collect();
         let erring = self.repair.evictions.borrow().get(&band.id()).copied().unwrap_or(0);
-        for shard in (0..band.zones.len()).filter(|shard| erring >> shard & 1 == 1) {
+        for shard in (0..band.zones.len()).filter(|&shard| has(erring, shard)) {
             wanted.extend(Some(shard).filter(|shard| !wanted.contains(shard)));
         }
         wanted
@@ -399,7 +398,7 @@ impl Rebuild {
             let mut evictions = self.repair.evictions.borrow_mut();
             let erring = evictions.remove(&id).unwrap_or(0);
             evictions.extend(Some((id, erring & !(1 << shard))).filter(|it| it.1 != 0));
-            if erring >> shard & 1 == 1 {
+            if has(erring, shard) {
                 self.site.mark(Mark::ZoneEvicted);
                 findings.repaired_blocks += u64::from(rows);
             }
