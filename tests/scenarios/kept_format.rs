@@ -1,28 +1,20 @@
 //! A store and an archive that an earlier release wrote must open whole in every later one.
 //!
-//! Each file in `tests/fixtures` holds a store that was not closed, an export of it, and an
+//! Each `format` fixture holds a store that was not closed, an export of it, and an
 //! inventory taken as it was written. Once a format is released its file is never made again; a new
 //! format gets a new file, from `cargo test -p stripelog-tests make_the_fixture -- --ignored`.
 
-use std::{
-    fs::{self, File},
-    path::{Path, PathBuf},
-};
+use std::fs;
 
-use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 use stripelog_engine::{Folder, Offset, Wait};
 
-use crate::support::{Store, fill_with_samples, inventory, with_store};
+use crate::support::{Fixture, Store, fill_with_samples, inventory, with_store};
 
-const LATEST: &str = "format-1.tar.gz";
+const KIND: &str = "format";
+const LATEST: u32 = 1;
 
-fn fixtures() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures")
-}
-
-fn unpacked(fixture: &Path) -> (Store, String) {
-    let store = Store::none();
-    tar::Archive::new(GzDecoder::new(File::open(fixture).unwrap())).unpack(store.path("")).unwrap();
+fn unpacked(fixture: &Fixture) -> (Store, String) {
+    let store = fixture.unpack();
     let expected = fs::read_to_string(store.path("inventory")).unwrap();
     assert!(expected.contains("log unflushed/0 1..3"), "{expected}");
     (store, expected)
@@ -30,8 +22,7 @@ fn unpacked(fixture: &Path) -> (Store, String) {
 
 #[test]
 fn every_fixture_opens_whole() {
-    assert!(fixtures().join(LATEST).exists());
-    for fixture in fs::read_dir(fixtures()).unwrap().map(|entry| entry.unwrap().path()) {
+    for fixture in Fixture::all(KIND, LATEST) {
         let (store, expected) = unpacked(&fixture);
         assert_eq!(with_store(store.path("s"), inventory), expected);
         assert_eq!(store.run("scrub s --json").json()["repaired_blocks"], 0);
@@ -73,14 +64,11 @@ fn make_the_fixture() {
     kept.write("inventory", inventory(&engine));
 
     // Packed while it is open, as a crash would leave it.
-    let mut tar = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::best()));
-    tar.mode(tar::HeaderMode::Deterministic);
-    tar.append_dir_all("s", store.path("s")).unwrap();
+    let mut tar = Fixture::packer(&store);
     engine.close().wait().unwrap();
     kept.write("archive", store.run("export s").ok());
     for name in ["inventory", "archive"] {
         tar.append_path_with_name(kept.path(name), name).unwrap();
     }
-    fs::create_dir_all(fixtures()).unwrap();
-    fs::write(fixtures().join(LATEST), tar.into_inner().unwrap().finish().unwrap()).unwrap();
+    Fixture::numbered(KIND, LATEST).save(tar);
 }

@@ -26,6 +26,7 @@ mod http_guards;
 mod http_overload;
 mod http_reading;
 mod kept_format;
+mod kept_node_format;
 mod lost_disks;
 mod lost_ssd;
 mod monitoring;

@@ -3,7 +3,7 @@
 use std::{
     ffi::OsStr,
     fs,
-    io::{BufRead, Write},
+    io::{BufRead, Read, Write},
     os::unix::{ffi::OsStrExt, process::ExitStatusExt},
     process::Command,
     thread,
@@ -213,6 +213,31 @@ fn writers_share_a_partition_and_each_keeps_its_order() {
         let own = read.split_inclusive(|&byte| byte == b'\n').filter(|line| line[0] == *writer);
         assert_same(&own.collect::<Vec<_>>().concat(), text);
     }
+}
+
+#[test]
+fn an_append_that_fails_leaves_the_prefix_that_it_names() {
+    let (store, text) = (Store::tiny(), lines(1, 48 * MIB));
+    let _node = store.serve();
+    let outcome = store.start("append s a").feed(&text);
+    let read = store.run("read s a").ok();
+    assert_same(&read, &text[..read.len()]);
+    outcome.fails(1, &["the store is full", &format!("Stored {} lines", count_lines(&read))]);
+    store.run("topic delete s a").ok();
+    store.append("a", "room again\n");
+}
+
+#[test]
+fn a_stuck_command_does_not_hold_up_a_stop() {
+    let store = Store::tiny();
+    store.append("a", lines(1, 3 * MIB));
+    let node = store.serve_with("serve.stop_timeout = '10ms'");
+    let mut export = store.start("export s");
+    // Past the heads, so that it is now writing more than a pipe holds.
+    export.stdout.as_mut().unwrap().read_exact(&mut [0; 4096]).unwrap();
+    node.stop();
+    let outcome = export.finish();
+    assert!(outcome.stderr.contains("went before the command was done"), "{}", outcome.stderr);
 }
 
 #[test]

@@ -4,15 +4,11 @@ use std::{
     collections::BTreeMap,
     io::{BufRead, BufReader, Read, Write},
     net::TcpStream,
-    time::Duration,
 };
 
 use serde_json::Value;
 
-use super::Node;
-
-/// Only so that a failed test ends.
-const PATIENCE: Duration = Duration::from_secs(120);
+use super::{HANG, Node};
 
 /// A request whose headers have been sent.
 pub struct Call(TcpStream);
@@ -28,7 +24,7 @@ impl Node {
     /// `line` is such as `GET /`. The node's address is the host, unless `headers` name one.
     pub fn call(&self, line: &str, headers: &[&str]) -> Call {
         let stream = TcpStream::connect(self.http).unwrap();
-        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        stream.set_read_timeout(Some(HANG)).unwrap();
         let mut head = format!("{line} HTTP/1.1\r\nConnection: close\r\n");
         if !headers.iter().any(|it| it.starts_with("Host:")) {
             head += &format!("Host: {}\r\n", self.http);

@@ -1,5 +1,7 @@
 mod data;
+mod fixture;
 mod http;
+mod kafka;
 mod killing;
 mod node;
 mod process;
@@ -8,6 +10,7 @@ mod sample;
 mod store;
 
 pub use data::{assert_same, count_lines, lines, random};
+pub use fixture::Fixture;
 pub use http::Answer;
 pub use killing::Victim;
 pub use node::Node;
