@@ -28,7 +28,7 @@ pub struct Settings {
     #[arg(long, default_value = "libisal.so.2")]
     pub isal: PathBuf,
     /// The length of the file in the row `text`
-    #[arg(long, default_value = "1GiB", value_parser = size)]
+    #[arg(long, default_value = "4GiB", value_parser = size)]
     pub text_size: usize,
     /// The length of each log in the row `scan`
     #[arg(long, default_value = "512MiB", value_parser = size)]

@@ -2,12 +2,15 @@
 
 use anyhow::Result;
 use stripelog::bench::Workload;
-use stripelog_benches::scratch::{self, Scratch, Shape};
+use stripelog_benches::{
+    fio::Direction,
+    scratch::{self, Scratch, Shape},
+};
 
 use super::contenders::{RAFT, ROCKS, ROCKS_BLOBS, describe};
 use crate::{
     findings::{Figures, Findings, Plotted, Target},
-    race::Race,
+    race::{Entrant, Race, Results},
     settings::Settings,
 };
 
@@ -22,12 +25,27 @@ fn drives(workload: Workload) -> Vec<usize> {
     writers
 }
 
+/// Near 1, the device is the limit, and no tuning can help.
+fn check_device(
+    workload: Workload,
+    results: &Results,
+    [ours, fio]: [&Entrant; 2],
+    findings: &mut Findings,
+) {
+    let written =
+        results.figure(ours, |it| Some(it.speed() * (it.ssd_written()? + it.hdd_written()?)));
+    let share = written.and_then(|written| Ok(written / results.speed(fio)?));
+    let what = format!("{}: device bytes a second over fio's", describe(workload));
+    findings.check(what, Target::None, share);
+}
+
 pub fn small(settings: &Settings, findings: &mut Findings) -> Result<()> {
     let (workload, mut race) = (settings.busy(), Race::new(settings));
     let ours = race.stripelog(Shape::DEFAULT, workload, "")?;
     let mut peer = |kind, copies| race.peer(kind, copies, workload, &drives(workload));
     let (raft, rocks) = (peer(RAFT, 3)?, [peer(ROCKS, 3)?, peer(ROCKS_BLOBS, 3)?]);
     let (lone_raft, lone_rocks) = (peer(RAFT, 1)?, [peer(ROCKS, 1)?, peer(ROCKS_BLOBS, 1)?]);
+    let fio = race.fio_on_files(Direction::Write)?;
     let results = race.run(findings)?;
     for (rival, target, lead) in [
         ("raft-engine's three copies", Target::AtLeast(3.0), results.lead(&ours, [&raft])),
@@ -39,19 +57,36 @@ pub fn small(settings: &Settings, findings: &mut Findings) -> Result<()> {
     }
     let what = format!("{}: CPU seconds a GB", describe(workload));
     findings.check(what, Target::AtMost(1.0), results.figure(&ours, Figures::cpu));
+    check_device(workload, &results, [&ours, &fio], findings);
     findings.plotted = Some(Plotted::Speed);
     Ok(())
 }
 
-pub fn medium(settings: &Settings, findings: &mut Findings) -> Result<()> {
-    let (workload, mut race) = (settings.workload(64 << 10, 64, 64), Race::new(settings));
+fn against_three_copies(
+    workload: Workload,
+    target: Target,
+    settings: &Settings,
+    findings: &mut Findings,
+) -> Result<()> {
+    let mut race = Race::new(settings);
     let ours = race.stripelog(Shape::DEFAULT, workload, "")?;
     let raft = race.peer(RAFT, 3, workload, &drives(workload))?;
     race.peer(ROCKS_BLOBS, 3, workload, &drives(workload))?.ok();
-    let lead = race.run(findings)?.lead(&ours, [&raft]);
+    let fio = race.fio_on_files(Direction::Write)?;
+    let results = race.run(findings)?;
     let what = format!("{}: speed over raft-engine's three copies", describe(workload));
-    findings.check(what, Target::AtLeast(2.0), lead);
+    findings.check(what, target, results.lead(&ours, [&raft]));
+    check_device(workload, &results, [&ours, &fio], findings);
     Ok(())
+}
+
+pub fn medium(settings: &Settings, findings: &mut Findings) -> Result<()> {
+    let workload = settings.workload(64 << 10, 64, 64);
+    against_three_copies(workload, Target::AtLeast(2.0), settings, findings)
+}
+
+pub fn backlog(settings: &Settings, findings: &mut Findings) -> Result<()> {
+    against_three_copies(settings.workload(1 << 20, 32, 8), Target::None, settings, findings)
 }
 
 pub fn writers(settings: &Settings, findings: &mut Findings) -> Result<()> {

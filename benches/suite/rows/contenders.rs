@@ -5,7 +5,8 @@ use std::{path::PathBuf, slice};
 use anyhow::Result;
 use stripelog::bench::Workload;
 use stripelog_benches::{
-    device::Moved,
+    data::noise,
+    device::{Moved, make_files},
     fio::{self, Direction},
     peers::{Open, Peer, raft},
     sample::Sample,
@@ -13,10 +14,12 @@ use stripelog_benches::{
     tool,
 };
 use stripelog_engine::Wait;
+use tempfile::TempDir;
 
 use crate::race::{Entrant, Race, take_turn};
 
 pub const NO_PEERS: &str = "--no-peers was given";
+const FIO_FILE_BYTES: u64 = 128 << 20;
 
 /// A peer's name, and how to open it if it is built in.
 pub type Kind = (&'static str, Option<Open>);
@@ -106,18 +109,34 @@ impl Race<'_> {
         }))
     }
 
-    /// Enters fio, on the disks that `disks` gives if it is installed.
-    pub fn fio(
+    /// Enters fio, if it is installed, on the disks that `disks` gives beside what keeps them there.
+    pub fn fio<T: 'static>(
         &mut self,
         name: &str,
         direction: Direction,
-        disks: impl FnOnce() -> Result<Vec<PathBuf>>,
+        disks: impl FnOnce() -> Result<(Vec<PathBuf>, T)>,
     ) -> Result<Entrant> {
         if !tool::exists("fio") {
             return Ok(self.skip(name, "fio is not installed"));
         }
-        let (disks, turn) = (disks()?, self.settings.turn);
-        Ok(self.enter_warm(name, move || fio::run(&disks, direction, turn)))
+        let (owned, turn) = (disks()?, self.settings.turn);
+        Ok(self.enter_warm(name, move || {
+            let (disks, _keeper) = &owned;
+            fio::run(disks, direction, turn)
+        }))
+    }
+
+    /// Enters fio, on a file for each HDD.
+    pub fn fio_on_files(&mut self, direction: Direction) -> Result<Entrant> {
+        let name = match direction {
+            Direction::Write => "fio, writing (device bytes)",
+            Direction::Read => "fio, reading",
+        };
+        let folder = TempDir::new_in(&self.settings.dir)?;
+        self.fio(name, direction, || {
+            let (stem, count) = (folder.path().join("fio"), Shape::DEFAULT.hdds);
+            Ok((make_files(&stem, count, FIO_FILE_BYTES, FIO_FILE_BYTES, &noise(1 << 20))?, folder))
+        })
     }
 }
 

@@ -21,6 +21,8 @@ pub enum Row {
     Small,
     /// 64 KiB records, 64 in flight
     Medium,
+    /// 1 MiB records, 32 in flight, as from busy Kafka producers
+    Backlog,
     /// 1 KiB records from 64 independent threads
     Writers,
     /// One writer of 256 bytes
@@ -55,6 +57,7 @@ impl Row {
             Self::Wear => wear::wear,
             Self::Small => appends::small,
             Self::Medium => appends::medium,
+            Self::Backlog => appends::backlog,
             Self::Writers => appends::writers,
             Self::Latency => appends::latency,
             Self::Large => streams::large,

@@ -123,7 +123,7 @@ fn race(
     let (tier, disks, limit) =
         if is_ssd_bound { ("SSDs", &their_ssds, ssd) } else { ("HDDs", &their_hdds, hdd) };
     let name = format!("fio on the {tier} (device bytes)");
-    let fio = race.fio(&name, Direction::Write, || Ok(disks.clone()))?;
+    let fio = race.fio(&name, Direction::Write, || Ok((disks.clone(), ())))?;
 
     let results = race.run(findings)?;
     let what = format!("calibration: fio's speed over the limit of the {tier}");

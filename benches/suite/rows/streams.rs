@@ -1,17 +1,12 @@
 //! Long writes and reads, against what fio gets from the disk.
 
-use std::path::PathBuf;
-
 use anyhow::Result;
 use stripelog_benches::{
-    data::noise,
-    device::make_files,
     fio::Direction,
     sample::Sample,
     scratch::{self, Scratch, Shape},
 };
 use stripelog_engine::{Store, Wait};
-use tempfile::TempDir;
 
 use super::contenders::size;
 use crate::{
@@ -20,20 +15,13 @@ use crate::{
     settings::Settings,
 };
 
-const FIO_FILE_BYTES: u64 = 128 << 20;
 const SCANNED_RECORD_BYTES: [usize; 2] = [1 << 10, 64 << 10];
 
-/// One for each HDD.
-fn fio_files(folder: &TempDir) -> Result<Vec<PathBuf>> {
-    let (stem, count) = (folder.path().join("fio"), Shape::DEFAULT.hdds);
-    make_files(&stem, count, FIO_FILE_BYTES, FIO_FILE_BYTES, &noise(1 << 20))
-}
-
 pub fn large(settings: &Settings, findings: &mut Findings) -> Result<()> {
-    let (files, mut race) = (TempDir::new_in(&settings.dir)?, Race::new(settings));
+    let mut race = Race::new(settings);
     let code = "4+2".parse()?;
     let ours = race.stripelog(Shape::of(code), settings.workload(8 << 20, 8, 8), "")?;
-    let fio = race.fio("fio, writing (device bytes)", Direction::Write, || fio_files(&files))?;
+    let fio = race.fio_on_files(Direction::Write)?;
     // fio has to write the parity's bytes too.
     let expansion = code.shards() as f64 / code.data() as f64;
     let share = race.run(findings)?.lead(&ours, [&fio]).map(|it| it * expansion);
@@ -57,10 +45,10 @@ pub fn scan(settings: &Settings, findings: &mut Findings) -> Result<()> {
         folder.lose_hdds(lost_hdds)?;
         anyhow::Ok((folder.open()?, folder))
     };
-    let (healthy, degraded, files) = (filled(0)?, filled(2)?, TempDir::new_in(&settings.dir)?);
+    let (healthy, degraded) = (filled(0)?, filled(2)?);
 
     let mut race = Race::new(settings);
-    let fio = race.fio("fio, reading", Direction::Read, || fio_files(&files))?;
+    let fio = race.fio_on_files(Direction::Read)?;
     let mut pairs = Vec::new();
     for record_bytes in SCANNED_RECORD_BYTES {
         let entries = format!("{} entries", size(record_bytes));
