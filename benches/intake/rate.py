@@ -47,7 +47,7 @@ def cpu_seconds(pid: int) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("program", type=Path)
+    parser.add_argument("program")
     parser.add_argument("folder", type=Path, help="where to make a scratch store")
     parser.add_argument("file", type=Path)
     parser.add_argument("--body-bytes", type=int, default=1 << 20)

@@ -1,12 +1,6 @@
 //! Takes a request through memory, conversion and the store.
 
-use std::{
-    num::NonZero,
-    sync::{
-        Arc,
-        atomic::{AtomicUsize, Ordering},
-    },
-};
+use std::{num::NonZero, sync::Arc, thread::available_parallelism};
 
 use bytes::Bytes;
 use jiff::tz::TimeZone;
@@ -20,7 +14,7 @@ use crate::{
     Encoding, IntakeError, IntakeOptions, Request, Taken,
     convert::convert,
     metrics::Metrics,
-    partition,
+    partition::{self, Turns},
     records::{Converted, Records},
     time::Clock,
 };
@@ -41,19 +35,19 @@ struct Shared {
     options: IntakeOptions,
     zone: TimeZone,
     metrics: Metrics,
-    /// One for each core, which bounds the memory that conversions need on the side.
+    /// Bounds the memory that conversions need on the side. Two for each core, so that none idles
+    /// while a turn is handed on.
     workers: Semaphore,
-    /// Counts requests without a key, which go to the partitions in turn.
-    turn: AtomicUsize,
+    turns: Turns,
 }
 
 impl Intake {
     /// It writes to `topics`, with the memory that `gate` lends.
     pub fn new(topics: Topics, gate: Gate, options: IntakeOptions) -> Self {
-        let workers = Semaphore::new(std::thread::available_parallelism().map_or(1, NonZero::get));
-        let (metrics, turn) = Default::default();
+        let workers = Semaphore::new(2 * available_parallelism().map_or(1, NonZero::get));
+        let (metrics, turns) = Default::default();
         let zone = options.time_zone.clone().unwrap_or_else(TimeZone::system);
-        Self(Arc::new(Shared { topics, gate, options, zone, metrics, workers, turn }))
+        Self(Arc::new(Shared { topics, gate, options, zone, metrics, workers, turns }))
     }
 
     /// Its limits and defaults.
@@ -146,17 +140,14 @@ impl Intake {
         if batches.is_empty() {
             return Ok(*counts);
         }
-        let Shared { topics, options, turn, .. } = &*self.0;
+        let Shared { topics, options, turns, .. } = &*self.0;
         let mut topic = topics.ensure(topic, options.partitions, DEFAULTS).await?;
         if topic.partitions.len() < topic.width() as usize && key.is_some() {
             topic = topics.grow(&topic.name, topic.width()).await?;
         }
         let partition = match key {
             Some(key) => topic.partitions.get(&partition::of_key(key, topic.width())),
-            None => {
-                let turn = turn.fetch_add(1, Ordering::Relaxed);
-                topic.partitions.values().nth(turn % topic.partitions.len())
-            }
+            None => turns.next(&topic),
         };
         let partition = partition.ok_or_else(|| TopicError::Unknown(topic.name.clone()))?;
         let appends = batches.iter().map(|batch| batch.entry.clone());

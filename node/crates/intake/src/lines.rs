@@ -28,7 +28,9 @@ pub fn convert(body: &[u8], format: Format, records: &mut Records) -> Result<(),
     }
     let mut tokens = Vec::new();
     let body = without_bom(body);
-    if format == Format::Json && Objects::of(body).all(|it| it.is_some()) {
+    // No JSON lines start with a bracket alone, but a document that is laid out for reading does.
+    let is_laid_out = matches!(body, [b'[' | b'{', b'\n' | b'\r', ..]) && format != Format::Text;
+    if (format == Format::Json || is_laid_out) && Objects::of(body).all(|it| it.is_some()) {
         return Objects::of(body)
             .flatten()
             .try_for_each(|it| push(it, format, &mut tokens, records));

@@ -1,4 +1,28 @@
-//! Which partition a key belongs to.
+//! Which partition a request goes to.
+
+use std::{collections::HashMap, sync::Arc};
+
+use parking_lot::Mutex;
+use stripelog_topics::{Partition, Topic};
+
+/// For each topic of several partitions, the one that took the last request without a key.
+#[derive(Default)]
+pub struct Turns(Mutex<HashMap<String, u32>>);
+
+impl Turns {
+    pub fn next<'a>(&self, topic: &'a Topic) -> Option<&'a Arc<Partition>> {
+        let first = topic.partitions.values().next()?;
+        if topic.partitions.len() == 1 {
+            return Some(first);
+        }
+        let mut lasts = self.0.lock();
+        let later =
+            lasts.get(&topic.name).and_then(|last| topic.partitions.range(last + 1..).next());
+        let next = later.map_or(first, |(_, partition)| partition);
+        lasts.insert(topic.name.clone(), next.number);
+        Some(next)
+    }
+}
 
 /// The one that Kafka's Java producer chooses, so that a key lands in one place by either way in.
 pub fn of_key(key: &[u8], width: u32) -> u32 {

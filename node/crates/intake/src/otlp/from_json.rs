@@ -185,7 +185,7 @@ fn bits_of(kind: &Type, value: Value<'_>) -> Option<u64> {
         Signed => i64::try_from(integer()?).ok().map(|it| it as u64),
         Unsigned => integer()?.try_into().ok(),
         Double => text.parse().ok().map(f64::to_bits),
-        Severity => text.parse().ok().or_else(|| severity_named(text)),
+        Severity => integer().map_or_else(|| severity_named(text), |it| it.try_into().ok()),
         _ => None,
     }
 }

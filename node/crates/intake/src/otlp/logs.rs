@@ -2,12 +2,13 @@
 //! those of the fields in OTLP's messages, which [`from_json`](super::from_json) lists by name.
 
 use stripelog_engine::Timestamp;
+use stripelog_records::compact::MAX_RECORD_BYTES;
 
 use super::{
     values::{write_map, write_value},
     wire::{Field, Message, Result, repeated},
 };
-use crate::{object::Writer, records::Records};
+use crate::{IntakeError, object::Writer, records::Records};
 
 /// Adds the records of `request`. `false` if their JSON is longer than `room`.
 pub fn convert(request: &[u8], mut room: usize, records: &mut Records) -> Result<bool> {
@@ -20,7 +21,7 @@ pub fn convert(request: &[u8], mut room: usize, records: &mut Records) -> Result
             write_scope(&scope_logs, scope.clear())?;
             for log in repeated(scope_logs.bytes, 2) {
                 record.clear().raw(b"{");
-                let time = write_log(&Message::parse(log?)?, &mut record)?;
+                let time = write_log(&part(log?)?, &mut record)?;
                 record.raw(resource.bytes());
                 record.raw(scope.bytes());
                 record.close(b'}');
@@ -31,6 +32,14 @@ pub fn convert(request: &[u8], mut room: usize, records: &mut Records) -> Result
         }
     }
     Ok(true)
+}
+
+/// A part of a record. One too long to be stored is not first written out, at up to six times its length.
+fn part(bytes: &[u8]) -> Result<Message<'_>> {
+    if bytes.len() > MAX_RECORD_BYTES {
+        return Err(IntakeError::too_large("a log record, resource or scope", MAX_RECORD_BYTES));
+    }
+    Message::parse(bytes)
 }
 
 /// Gives its time, or else when it was observed.
@@ -63,7 +72,7 @@ fn write_attributes(name: &str, of: &Message<'_>, number: usize, out: &mut Write
 }
 
 fn write_resource(resource_logs: &Message<'_>, out: &mut Writer) -> Result<()> {
-    let resource = Message::parse(resource_logs.bytes(1)?)?;
+    let resource = part(resource_logs.bytes(1)?)?;
     write_attributes("resource", &resource, 1, out)?;
     out.count("resource_dropped_attributes_count", resource.number(2)?);
     out.text("resource_schema_url", &resource_logs.text(3)?);
@@ -93,7 +102,7 @@ fn write_entity(entity: &Message<'_>, out: &mut Writer) -> Result<()> {
 }
 
 fn write_scope(scope_logs: &Message<'_>, out: &mut Writer) -> Result<()> {
-    let scope = Message::parse(scope_logs.bytes(1)?)?;
+    let scope = part(scope_logs.bytes(1)?)?;
     if !scope.bytes.is_empty() || scope_logs.has(3) {
         out.name("scope").raw(b"{");
         out.text("name", &scope.text(1)?);

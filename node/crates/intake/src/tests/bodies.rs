@@ -49,9 +49,12 @@ async fn what_does_not_parse_is_kept_and_counted() {
 async fn a_json_document_gives_its_objects() {
     let rig = Rig::new().await;
     let body = "[\n {\"a\": [1,\n 2]},\n 7 , [] ,{}\n]\n{\n \"b\": null\n}[]";
-    let (records, unparsed) = rig.echo(Format::Json, body).await;
-    assert_eq!(records, [r#"{"a":[1,2]}"#, "7", "[]", "{}", r#"{"b":null}"#]);
-    assert_eq!(unparsed, 2);
+    for format in [Format::Json, Format::JsonLines] {
+        let (records, unparsed) = rig.echo(format, body).await;
+        assert_eq!(records, [r#"{"a":[1,2]}"#, "7", "[]", "{}", r#"{"b":null}"#]);
+        assert_eq!(unparsed, 2);
+    }
+    assert_eq!(rig.echo(Format::JsonLines, "[1,2]\n[{}]").await.0, ["[1,2]", "[{}]"]);
     assert_eq!(rig.echo(Format::Json, "[{},\n{}").await.0, ["[{},", "{}"]);
 }
 
@@ -70,6 +73,8 @@ async fn a_key_pins_and_the_rest_spread() {
     let rig = Rig::with(IntakeOptions { partitions: 3, ..IntakeOptions::default() }).await;
     let pinned = partition::of_key(b"web1", 3);
     for round in 0..3 {
+        let other = Request { topic: "u".to_owned(), ..rig.request(Format::Text, "a").await };
+        assert_eq!(rig.intake.take(other).await.unwrap().partition, Some(round));
         assert_eq!(rig.take(Format::Text, "a").await.unwrap().partition, Some(round));
         let request = Request { key: Some("web1".into()), ..rig.request(Format::Text, "b").await };
         assert_eq!(rig.intake.take(request).await.unwrap().partition, Some(pinned));

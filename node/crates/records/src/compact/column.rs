@@ -91,12 +91,11 @@ impl Columns {
         let (slot, mark) = (&mut self.slots[hash as usize % SLOTS], (hash >> 16) as u16);
         let column = column_of(&mut self.columns, field);
         let before = column.bytes.len();
-        let known = if slot.0 == mark { self.literals.get(usize::from(slot.1)) } else { None };
-        let known = known.filter(|it| {
-            it.column == field
-                && is_same(&column.bytes[it.start as usize..][..it.len as usize], string)
-        });
-        if let Some(known) = known {
+        if slot.0 == mark
+            && let Some(known) = self.literals.get(usize::from(slot.1))
+            && known.column == field
+            && is_same(&column.bytes[known.start as usize..][..known.len as usize], string)
+        {
             column.put(u64::from(known.number) << 1);
         } else {
             column.put((string.len() as u64) << 1 | 1);
