@@ -128,7 +128,7 @@ impl Parts {
             ApiKey::Heartbeat => answer!(|it| groups::heartbeat(groups, it, caller)),
             ApiKey::LeaveGroup => answer!(|it| groups::leave(groups, it, caller).await),
             ApiKey::OffsetCommit => answer!(|it| groups::commit_offsets(groups, it, caller).await),
-            ApiKey::OffsetFetch => answer!(|it| groups::fetch_offsets(groups, it, caller)),
+            ApiKey::OffsetFetch => answer!(|it| groups::fetch_offsets(groups, it, caller).await),
             ApiKey::OffsetDelete => answer!(|it| groups::delete_offsets(groups, it, caller).await),
             ApiKey::ListGroups => answer!(|it| groups::list(groups, it, caller)),
             ApiKey::DescribeGroups => answer!(|it| groups::describe(groups, it, caller)),

@@ -73,6 +73,12 @@ impl Topics {
         async move { drop(changes.changed().await) }
     }
 
+    /// Tells, each time that it is asked, whether [`Topics::changed`] would have resolved.
+    pub fn has_changed(&self) -> impl Fn() -> bool + Send + use<> {
+        let changes = self.by_name.subscribe();
+        move || changes.has_changed().unwrap_or(false)
+    }
+
     /// Takes note of logs and settings that were made or deleted on the store itself.
     pub async fn refresh(&self) -> Result<()> {
         let _turn = self.turn.lock().await;

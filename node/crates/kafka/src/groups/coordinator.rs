@@ -61,7 +61,7 @@ impl Groups {
         let offsets = Offsets::open(topics.clone(), options.memory_bytes / 2).await?;
         let table = Table::load(topics.store().clone(), &options, Now::read()).await?;
         let table = Arc::new(Mutex::new(table));
-        let upkeep = upkeep::run(topics.clone(), table.clone(), offsets.clone(), options.retention);
+        let upkeep = upkeep::run(table.clone(), offsets.clone(), options.retention);
         Ok(Self { topics, table, offsets, _upkeep: AbortOnDropHandle::new(tokio::spawn(upkeep)) })
     }
 

@@ -4,7 +4,6 @@ use std::{sync::Arc, time::Duration};
 
 use kafka_protocol::ResponseError;
 use parking_lot::Mutex;
-use stripelog_topics::Topics;
 use tokio::time::sleep;
 
 use super::{
@@ -14,12 +13,12 @@ use super::{
 };
 
 const TICK: Duration = Duration::from_millis(100);
-const BETWEEN_LOADS: Duration = Duration::from_secs(1);
+const BETWEEN_REFRESHES: Duration = Duration::from_secs(1);
 const BETWEEN_EXPIRIES: Duration = Duration::from_secs(60);
 /// How long a group with neither members nor offsets is still listed.
 const LINGER_S: u64 = 10 * 60;
 
-pub async fn run(topics: Topics, table: Arc<Mutex<Table>>, offsets: Offsets, retention: Duration) {
+pub async fn run(table: Arc<Mutex<Table>>, offsets: Offsets, retention: Duration) {
     let time_out = async {
         loop {
             sleep(TICK).await;
@@ -27,14 +26,10 @@ pub async fn run(topics: Topics, table: Arc<Mutex<Table>>, offsets: Offsets, ret
         }
     };
     let follow_topics = async {
-        let mut changed = topics.changed();
         loop {
-            changed.await;
-            sleep(BETWEEN_LOADS).await;
-            changed = topics.changed();
-            if let Err(error) = offsets.load().await {
-                tracing::warn!(%error, "committed offsets could not be read");
-            }
+            sleep(BETWEEN_REFRESHES).await;
+            // If it fails, clients that fetch offsets are told.
+            let _ = offsets.refresh().await;
         }
     };
     let forget = async {

@@ -10,12 +10,12 @@ use kafka_protocol::ResponseError;
 use tokio::sync::oneshot;
 
 use super::{
+    join::Join,
     member::{Assigned, Awaited, Joined, Member, Outcome, answer},
     profile::Profile,
     roster::{Claim, Roster},
     snapshot::Snapshot,
 };
-use crate::groups::options::MAX_MEMBERS;
 
 /// Named as Kafka's tools show them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::VariantArray)]
@@ -26,16 +26,6 @@ pub enum State {
     /// Waits for the leader's assignment.
     CompletingRebalance,
     Stable,
-}
-
-pub struct Join {
-    pub profile: Profile,
-    pub protocol_type: String,
-    /// The client came without an id, and the profile has one made for it.
-    pub is_new: bool,
-    /// The client can be told its id first, so that one that keeps timing out leaves no members behind.
-    pub can_be_invited: bool,
-    pub can_skip_assignment: bool,
 }
 
 pub struct Group {
@@ -129,7 +119,7 @@ impl Group {
 
     /// The group may grow by `room` bytes.
     pub fn join(&mut self, join: Join, room: usize, now: Instant) -> Outcome<Awaited<Joined>> {
-        let former = self.admit(&join, room)?;
+        let former = join.admit(&mut self.roster, &self.protocol_type, room)?;
         let Join { profile, protocol_type, is_new, can_be_invited, can_skip_assignment } = join;
         let id = profile.id.clone();
         if is_new && can_be_invited && profile.instance.is_none() {
@@ -177,29 +167,6 @@ impl Group {
             None => self.rebalance(now),
         }
         Ok(awaited)
-    }
-
-    /// Checks a join, and gives the id of the member whose place it takes.
-    fn admit(&mut self, join: &Join, room: usize) -> Outcome<Option<String>> {
-        let Join { profile, .. } = join;
-        let is_same_type = self.roster.is_empty() || join.protocol_type == self.protocol_type;
-        let shares_one = profile.protocol_names().any(|name| self.roster.all_support(name));
-        if join.protocol_type.is_empty() || !is_same_type || !shares_one {
-            return Err(ResponseError::InconsistentGroupProtocol);
-        }
-        let instance = profile.instance.as_deref();
-        let is_invited = instance.is_none() && self.roster.is_invited(&profile.id);
-        let former = match join.is_new || is_invited {
-            true => instance.and_then(|instance| self.roster.of_instance(instance)),
-            false => Some(&self.roster.find(Claim { member: &profile.id, instance })?.profile),
-        };
-        let freed = former.map_or(0, |it| it.memory_bytes() - it.assignment.len());
-        let former = former.map(|it| it.id.clone());
-        let is_full = former.is_none() && !is_invited && self.roster.places() >= MAX_MEMBERS;
-        match is_full || profile.memory_bytes() > room + freed {
-            true => Err(ResponseError::GroupMaxSizeReached),
-            false => Ok(former),
-        }
     }
 
     fn joined(&self, id: &str) -> Joined {

@@ -10,12 +10,15 @@ mod tally;
 
 mod roster;
 
+mod join;
+
 mod group;
 
 #[cfg(test)]
 mod tests;
 
-pub use group::{Group, Join, State};
+pub use group::{Group, State};
+pub use join::Join;
 pub use member::{Awaited, Joined, Outcome};
 pub use profile::{Profile, Protocol};
 pub use roster::Claim;

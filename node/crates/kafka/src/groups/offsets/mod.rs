@@ -22,8 +22,8 @@ const DELETIONS_PER_COMMIT: usize = 1000;
 #[derive(Default)]
 struct State {
     ledger: Ledger,
-    /// The store has lost its latest keys, and the ledger is empty for that reason.
-    is_unknown: bool,
+    /// Whether the topics have changed since the ledger was loaded. `None` until it has been.
+    is_stale: Option<Box<dyn Fn() -> bool + Send>>,
     /// The memory that the commits under way will take.
     reserved_bytes: usize,
     writes: u64,
@@ -43,22 +43,26 @@ pub struct Offsets {
 impl Offsets {
     pub async fn open(topics: Topics, max_bytes: usize) -> Result<Self, Error> {
         let offsets = Self { topics, max_bytes, state: Arc::default(), turn: Arc::default() };
-        offsets.load().await?;
-        Ok(offsets)
+        match offsets.refresh().await {
+            // The logs of such a store can still be read, and each fetch of offsets is refused.
+            Ok(()) | Err(Error::KeysUnknown(_)) => Ok(offsets),
+            Err(error) => Err(error),
+        }
     }
 
-    /// Reads them anew: some may have gone with their topic, or come with an import.
-    pub async fn load(&self) -> Result<(), Error> {
+    /// Reads them anew if the topics have changed: some may have gone with theirs, or been imported.
+    pub async fn refresh(&self) -> Result<(), Error> {
+        let is_current = || self.state.lock().is_stale.as_ref().is_some_and(|is_stale| !is_stale());
+        if is_current() {
+            return Ok(());
+        }
         let _turn = self.turn.write().await;
+        if is_current() {
+            return Ok(());
+        }
         // Listed first, so that a key is never paired with a log that was made after it.
-        let topics = self.topics.list();
-        let keys = match self.topics.store().keys(belongings::PREFIX).await {
-            Err(Error::KeysUnknown(_)) => {
-                self.state.lock().is_unknown = true;
-                return Ok(());
-            }
-            keys => keys?,
-        };
+        let (is_stale, topics) = (self.topics.has_changed(), self.topics.list());
+        let keys = self.topics.store().keys(belongings::PREFIX).await?;
         let mut ledger = Ledger::default();
         for (key, value) in keys {
             let Some((topic, number, group)) = parse_key(&key) else { continue };
@@ -74,21 +78,15 @@ impl Offsets {
                 Err(_) => tracing::warn!(?key, "the key does not hold an offset, and is ignored"),
             }
         }
-        self.state.lock().ledger = ledger;
+        let mut state = self.state.lock();
+        state.ledger = ledger;
+        state.is_stale = Some(Box::new(is_stale));
         Ok(())
     }
 
     /// The table of groups may be locked within this, but not around it.
     pub fn look<T>(&self, look: impl FnOnce(&Ledger) -> T) -> T {
         look(&self.state.lock().ledger)
-    }
-
-    /// Fails if an offset that is absent may have been committed all the same.
-    pub fn check_known(&self) -> Outcome<()> {
-        match self.state.lock().is_unknown {
-            true => Err(ResponseError::CoordinatorNotAvailable),
-            false => Ok(()),
-        }
     }
 
     /// Commits all or none.

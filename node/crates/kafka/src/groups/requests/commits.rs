@@ -105,11 +105,13 @@ fn admit_commit(
 }
 
 /// It shows only topics that the caller may read, so it asks for no right on the group.
-pub fn fetch_offsets(
+pub async fn fetch_offsets(
     groups: &Groups,
     request: OffsetFetchRequest,
-    caller: Caller,
+    caller: Caller<'_>,
 ) -> OffsetFetchResponse {
+    // A consumer that is wrongly told of no offset skips to the end.
+    let known = groups.offsets().refresh().await.or(Err(ResponseError::CoordinatorNotAvailable));
     let response = OffsetFetchResponse::default();
     if caller.version >= FETCHES_IN_BATCHES_SINCE {
         let mut is_first = once_each();
@@ -117,12 +119,12 @@ pub fn fetch_offsets(
         let answers = asked.map(|group| {
             let topics =
                 group.topics.map(|it| it.into_iter().map(|t| (t.name, t.partition_indexes)));
-            fetch_group(groups, group.group_id, topics.map(Vec::from_iter), caller)
+            fetch_group(groups, known, group.group_id, topics.map(Vec::from_iter), caller)
         });
         return response.with_groups(answers.collect());
     }
     let topics = request.topics.map(|it| it.into_iter().map(|t| (t.name, t.partition_indexes)));
-    let group = fetch_group(groups, request.group_id, topics.map(Vec::from_iter), caller);
+    let group = fetch_group(groups, known, request.group_id, topics.map(Vec::from_iter), caller);
     let topics = group.topics.into_iter().map(|topic| {
         let partitions = topic.partitions.into_iter().map(|it| {
             OffsetFetchResponsePartition::default()
@@ -141,11 +143,11 @@ pub fn fetch_offsets(
 /// Without `topics`, it gives every offset that the caller may see.
 fn fetch_group(
     groups: &Groups,
+    known: Outcome<()>,
     id: GroupId,
     topics: Option<Vec<(TopicName, Vec<i32>)>>,
     caller: Caller,
 ) -> OffsetFetchResponseGroup {
-    let known = groups.offsets().check_known();
     let mut is_first = once_each();
     let mut fetch = |ledger: &Ledger, name: TopicName, mut indexes: Vec<i32>| {
         indexes.retain(|&index| is_first((name.clone(), index)));

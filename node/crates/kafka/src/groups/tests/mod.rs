@@ -38,7 +38,7 @@ async fn members_and_offsets_outlast_a_restart_and_deleted_groups_do_not() {
     };
     let commits = join_all((0..=50).map(|offset| rig.send_commit(as_member(offset)))).await;
     assert!(commits.iter().all(Result::is_ok));
-    assert_eq!(rig.offsets("g/é"), ["a=50"]);
+    assert_eq!(rig.offsets("g/é").await, ["a=50"]);
     rig.commit("plain", "b", 7).await.unwrap();
     rig.leave("gone", rig.enter("gone", "a").await.unwrap()).await.unwrap();
     rig.commit("gone", "a", 1).await.unwrap();
@@ -46,7 +46,7 @@ async fn members_and_offsets_outlast_a_restart_and_deleted_groups_do_not() {
 
     let rig = rig.restart().await;
     assert_eq!(rig.list(), ["g/é Stable", "plain Empty"]);
-    assert_eq!([rig.offsets("g/é"), rig.offsets("plain")], [["a=50"], ["b=7"]]);
+    assert_eq!([rig.offsets("g/é").await, rig.offsets("plain").await], [["a=50"], ["b=7"]]);
     assert_eq!(rig.send_commit(as_member(51)).await, Ok(()));
     assert_eq!(rig.delete("gone").await, Err(GroupIdNotFound));
 }
@@ -62,9 +62,19 @@ async fn a_topic_that_is_made_again_has_no_offsets() {
 
     let late = (("a".to_owned(), 0), Entry { committed: Committed::default(), partition });
     assert!(rig.groups.offsets().commit("g", [late].into()).await.is_err());
-    assert!(rig.offsets("g").is_empty());
+    assert!(rig.offsets("g").await.is_empty());
     let rig = rig.restart().await;
-    assert!(rig.offsets("g").is_empty() && rig.list().is_empty());
+    assert!(rig.offsets("g").await.is_empty() && rig.list().is_empty());
+}
+
+#[tokio::test]
+async fn an_imported_offset_is_fetched_at_once() {
+    let rig = Rig::new(GroupOptions::default()).await;
+    let value = Committed { offset: 9, ..Committed::default() };
+    let value = prost::Message::encode_to_vec(&value);
+    rig.topics.store().put_key("stripelog/topic/a/0/offset/g", value).await.unwrap();
+    rig.topics.refresh().await.unwrap();
+    assert_eq!(rig.offsets("g").await, ["a=9"]);
 }
 
 #[tokio::test]
@@ -72,7 +82,7 @@ async fn a_repeated_commit_is_not_written_and_an_abandoned_one_still_shows() {
     let rig = Rig::new(GroupOptions::default()).await;
     assert!(rig.commit("g", "a", 5).now_or_never().is_none());
     rig.groups.offsets().delete("other", |_| Ok(Vec::new())).await.unwrap();
-    assert_eq!(rig.offsets("g"), ["a=5"]);
+    assert_eq!(rig.offsets("g").await, ["a=5"]);
     assert_eq!(rig.commit("g", "a", 5).now_or_never(), Some(Ok(())));
 }
 
@@ -92,7 +102,7 @@ async fn offsets_that_members_use_cannot_be_deleted() {
     let response = groups::delete_offsets(&rig.groups, request, rig.caller(0)).await;
     let outcomes = response.topics.iter().map(|it| outcome(it.partitions[0].error_code));
     assert_eq!(Vec::from_iter(outcomes), [Err(GroupSubscribedToTopic), Ok(())]);
-    assert_eq!(rig.restart().await.offsets("g"), ["a=1"]);
+    assert_eq!(rig.restart().await.offsets("g").await, ["a=1"]);
 }
 
 #[tokio::test]
@@ -109,7 +119,7 @@ async fn only_groups_without_members_expire() {
     for (days, kept) in [(29, 1), (31, 0)] {
         let later = Now { unix_s: now.unix_s + days * 86_400, ..now };
         upkeep::expire(&table, rig.groups.offsets(), options.retention, later).await;
-        assert_eq!((rig.offsets("idle").len(), rig.offsets("joined").len()), (kept, 1));
+        assert_eq!((rig.offsets("idle").await.len(), rig.offsets("joined").await.len()), (kept, 1));
     }
     assert_eq!(rig.restart().await.list(), ["joined Stable"]);
 }
@@ -143,7 +153,7 @@ async fn a_group_is_closed_to_users_who_cannot_read_its_topics() {
         let request = DescribeGroupsRequest::default().with_groups(vec![name(group)]);
         let described = &groups::describe(&rig.groups, request, rig.caller(5)).groups[0];
         assert_eq!(outcome(described.error_code), Err(GroupAuthorizationFailed));
-        assert!(described.members.is_empty() && rig.offsets(group).is_empty());
+        assert!(described.members.is_empty() && rig.offsets(group).await.is_empty());
     }
     assert_eq!(rig.commit("own", "b", 1).await, Err(TopicAuthorizationFailed));
     assert_eq!(rig.commit("own", "a", 1).await, Ok(()));
@@ -225,7 +235,8 @@ async fn every_version_of_a_response_can_be_encoded() {
     let group = offset_fetch_request::OffsetFetchRequestGroup::default().with_group_id(name("g"));
     let fetch = OffsetFetchRequest::default().with_group_id(name("g")).with_topics(None);
     let fetch = fetch.with_groups(vec![group.with_topics(None)]);
-    in_each_version(async |it| groups::fetch_offsets(groups, fetch.clone(), rig.caller(it))).await;
+    in_each_version(async |it| groups::fetch_offsets(groups, fetch.clone(), rig.caller(it)).await)
+        .await;
     for key_type in 0..3 {
         let find = FindCoordinatorRequest::default().with_coordinator_keys(vec![name("g")]);
         let (find, node) = (find.with_key_type(key_type), (BrokerId(1), name("host"), 9092));

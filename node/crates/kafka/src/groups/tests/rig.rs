@@ -117,9 +117,9 @@ impl Rig {
     }
 
     /// All that the group has, as `TOPIC=OFFSET`.
-    pub fn offsets(&self, group: &str) -> Vec<String> {
+    pub async fn offsets(&self, group: &str) -> Vec<String> {
         let request = OffsetFetchRequest::default().with_group_id(name(group)).with_topics(None);
-        let topics = groups::fetch_offsets(&self.groups, request, self.caller(7)).topics;
+        let topics = groups::fetch_offsets(&self.groups, request, self.caller(7)).await.topics;
         topics
             .iter()
             .map(|it| format!("{}={}", *it.name, it.partitions[0].committed_offset))
