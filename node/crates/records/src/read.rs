@@ -70,7 +70,7 @@ pub fn for_each_parsed(
 
 /// The same memory, for tokens that borrow from elsewhere.
 fn emptied<'new>(tokens: Vec<Token<'_>>) -> Vec<Token<'new>> {
-    tokens.into_iter().filter_map(|_| None).collect()
+    tokens.into_iter().map_while(|_| None).collect()
 }
 
 /// The records of `entry` at `offsets`, which lie within it, as lines: print both parts. They lie in
