@@ -45,6 +45,14 @@ impl Commit {
         self.with(Change::Fail(Box::new(Error::Invalid(problem.to_owned()))))
     }
 
+    /// As [`Store::create_log`](crate::Store::create_log). Later changes of this commit can use the log; if
+    /// the commit fails, there is no such log.
+    pub fn create_log(self, name: &str) -> (Self, Log) {
+        let id = self.link.inbox.new_log_id();
+        let log = Log::new(self.link.clone(), id, name);
+        (self.with(Change::CreateLog { id, name: name.to_owned(), may_exist: false }), log)
+    }
+
     /// As [`Log::append`].
     pub fn append(self, log: &Log, entry: impl Into<NewEntry>) -> Self {
         self.with_own(&log.link, log.appending(entry, None))

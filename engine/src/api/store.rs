@@ -26,22 +26,20 @@ impl Store {
     /// Opens the log of this name, and makes it if there is none.
     pub async fn log(&self, name: &str) -> Result<Log> {
         match self.open_log(name).await {
-            Err(Error::NoSuchLog(_)) => self.make_log(name, true).await,
-            opened => opened,
+            Err(Error::NoSuchLog(_)) => {}
+            opened => return opened,
         }
+        let id = self.link.inbox.new_log_id();
+        let create = Change::CreateLog { id, name: name.to_owned(), may_exist: true };
+        let id = self.link.submit(smallvec![create], |outputs| LogId(outputs[0])).await?;
+        Ok(Log::new(self.link.clone(), id, name))
     }
 
     /// Makes a log, or fails with [`Error::LogExists`]. It starts at offset 0, even if a deleted
     /// log had the same name.
     pub async fn create_log(&self, name: &str) -> Result<Log> {
-        self.make_log(name, false).await
-    }
-
-    async fn make_log(&self, name: &str, may_exist: bool) -> Result<Log> {
-        let id = self.link.inbox.new_log_id();
-        let create = Change::CreateLog { id, name: name.to_owned(), may_exist };
-        let id = self.link.submit(smallvec![create], |outputs| LogId(outputs[0])).await?;
-        Ok(Log::new(self.link.clone(), id, name))
+        let (commit, log) = self.commit().create_log(name);
+        commit.await.map(|_| log)
     }
 
     /// Opens a log, or fails with [`Error::NoSuchLog`].
@@ -160,8 +158,8 @@ impl Store {
         self.link.run(async |parts| parts.flush().await).await
     }
 
-    /// Waits for the commits submitted so far.
-    pub(super) async fn settle(&self) {
+    /// Waits until the commits submitted so far are durable or have failed.
+    pub async fn settle(&self) {
         // While commits are refused this fails at once, and the checkpoint will say why.
         let _ = self.link.submit(smallvec![Change::Barrier], drop).await;
     }

@@ -212,7 +212,12 @@ impl Log {
         self.trim(Offset(change.start));
         self.seals_saved_to = self.seals.back().copied().unwrap_or_default();
         let offsets = [&self.start].into_iter().chain(&self.seals).chain([&self.end]);
-        if offsets.is_sorted() && self.end.0 < MAX_COUNT { Ok(()) } else { Err(Malformed("log")) }
+        let lacks_name = self.name.is_empty() && matches!(self.role, Role::Log | Role::Blob);
+        if offsets.is_sorted() && self.end.0 < MAX_COUNT && !lacks_name {
+            Ok(())
+        } else {
+            Err(Malformed("log"))
+        }
     }
 
     /// Whether its index ends where it does, as it must in a checkpoint.

@@ -191,10 +191,13 @@ impl Catalog {
         }
     }
 
-    /// Moves each log past the offsets that lost commits may have been given.
+    /// Moves each log past the offsets, and new logs past the numbers, that lost commits may have been given.
     pub fn skip_lost_offsets(&mut self) {
         /// Far more records than the commits between two checkpoints have.
         const STEP: u64 = 1_000_000_000_000;
+        /// Likewise for logs. Each append names its log, so their numbers should stay short.
+        const LOG_STEP: u64 = 1 << 24;
+        self.next_log = (self.next_log + LOG_STEP).min(MAX_COUNT - 1);
         for id in self.logs.ids() {
             if let Some(log) = self.logs.get(id).filter(|log| log.role == Role::Log) {
                 let to = Offset((log.end.0 + STEP).next_multiple_of(STEP).min(MAX_COUNT - 1));

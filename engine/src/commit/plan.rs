@@ -50,7 +50,7 @@ pub(super) fn plan(
             }
             draft.set_name(Role::Log, name, Some(*id));
             draft.set_head(*id, Role::Log, Offset(0));
-            outputs.push(id.0);
+            outputs.extend(may_exist.then_some(id.0));
             Op::CreateLog(*id, name.clone())
         }
         Change::Seal(lane) => {

@@ -6,8 +6,8 @@ use super::Request;
 
 pub(super) struct Queue {
     requests: VecDeque<Request>,
-    /// An entry this long is a piece of the index wherever it is written, so reads lose nothing if it
-    /// does not go through the buffer.
+    /// An entry this long is a piece of the index wherever it is written, so the index gets no
+    /// longer if it does not go through the buffer.
     bulky_from_bytes: usize,
     bulky_bytes: usize,
 }

@@ -24,7 +24,7 @@ use crate::{
 
 #[derive(Debug)]
 pub(crate) enum Change {
-    /// Gives the number of the log: `id`, unless one of that name exists and may.
+    /// If the log `may_exist`, gives its number: `id`, unless it does.
     CreateLog {
         id: LogId,
         name: String,

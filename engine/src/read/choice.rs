@@ -102,7 +102,8 @@ pub(super) fn locate(log: &Log, want: &Want, data_shards: usize) -> Source {
         return Source::Bands(indexed);
     }
     let (mut entries, mut bytes) = (Vec::new(), 0);
-    for buffered in log.buffer.after(want.offsets.start) {
+    let mut rest = log.buffer.after(want.offsets.start);
+    while let Some(buffered) = rest.next() {
         match buffered {
             Buffered::InMemory(entry) if want.covers_entry(entry) => {
                 bytes += entry.data.len();
@@ -112,7 +113,11 @@ pub(super) fn locate(log: &Log, want: &Want, data_shards: usize) -> Source {
                 }
             }
             Buffered::Placed(piece) if want.covers(piece) && entries.is_empty() => {
-                return Source::Bands(vec![(**piece).clone()]);
+                let run = std::iter::once(buffered).chain(rest).map_while(|next| match next {
+                    Buffered::Placed(piece) => Some((**piece).clone()),
+                    Buffered::InMemory(_) => None,
+                });
+                return Source::Bands(choose(run, want, data_shards));
             }
             Buffered::Placed(piece) if want.covers(piece) => {
                 return Source::Memory(entries, piece.start());

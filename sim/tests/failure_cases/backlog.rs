@@ -1,5 +1,5 @@
 use futures_util::future::try_join_all;
-use stripelog_engine::Tier;
+use stripelog_engine::{Offset, Tier};
 
 use crate::rig::Rig;
 
@@ -29,6 +29,8 @@ fn a_backlog_of_bulky_commits_shares_stripes_and_spares_the_ssds() {
     rig.wait(try_join_all((0..100).map(|fill| log.append(vec![fill; BULKY])))).unwrap();
     assert!(rig.status(&store).ssd.written() - before < 25 * BULKY as u64);
     rig.assert_reached("engine.bypass_shared");
+    let batch = rig.wait(log.read_once(Offset(0)..Offset(100), 8 * BULKY)).unwrap();
+    assert_eq!(batch.len(), 8, "a reader at the tail gets them in runs");
     rig.crash();
     rig.lose(Tier::Ssd, 0..2);
     rig.lose(Tier::Hdd, 2..4);
