@@ -14,6 +14,9 @@ mod topic;
 
 mod registry;
 
+#[cfg(test)]
+mod tests;
+
 pub use name::{BadName, LogName, check_topic};
 pub use registry::{TopicError, Topics};
 pub use settings::Settings;

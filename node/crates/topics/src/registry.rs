@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use futures_util::future::try_join_all;
 use stripelog_engine::{Error, Retention, Store};
-use tokio::sync::{Mutex, watch};
+use tokio::sync::{Mutex, MutexGuard, watch};
 
 use crate::{BadName, LogName, Partition, Settings, Topic, belongings, check_topic};
 
@@ -31,14 +31,15 @@ pub enum TopicError {
 type Result<T> = std::result::Result<T, TopicError>;
 type ByName = BTreeMap<String, Arc<Topic>>;
 
-/// All topics. Looking one up asks nothing of the engine. Clones share one list.
+/// All topics. Looking one up asks nothing of the engine, and each change is one commit. Clones share one list.
 #[derive(Clone)]
 pub struct Topics {
     store: Store,
     max_partitions: usize,
     by_name: watch::Sender<ByName>,
-    /// Held through each change.
-    turn: Arc<Mutex<()>>,
+    /// Held through each change. It says whether one has failed or was dropped halfway, so that the store may
+    /// differ from the list.
+    turn: Arc<Mutex<bool>>,
 }
 
 impl Topics {
@@ -82,6 +83,10 @@ impl Topics {
     /// Takes note of logs and settings that were made or deleted on the store itself.
     pub async fn refresh(&self) -> Result<()> {
         let _turn = self.turn.lock().await;
+        self.reload().await
+    }
+
+    async fn reload(&self) -> Result<()> {
         let mut numbers = BTreeMap::<String, Vec<u32>>::new();
         for log in self.store.logs().await?.iter().filter_map(|log| LogName::of_log(&log.name)) {
             numbers.entry(log.topic).or_default().push(log.partition);
@@ -117,11 +122,11 @@ impl Topics {
 
     /// Makes a topic of at least one partition.
     pub async fn create(&self, name: &str, width: u32, settings: Settings) -> Result<Arc<Topic>> {
-        let _turn = self.turn.lock().await;
-        match self.get(name) {
+        self.change(name, |known| match known {
             Some(_) => Err(TopicError::Exists(name.to_owned())),
-            None => self.make(name, width, settings).await,
-        }
+            None => Ok((width.max(1), settings)),
+        })
+        .await
     }
 
     /// Gives the topic, after making it if need be. `defaults` become the settings not yet chosen.
@@ -129,90 +134,125 @@ impl Topics {
         if let Some(topic) = self.get(name).filter(|it| it.settings.or(defaults) == it.settings) {
             return Ok(topic);
         }
-        let _turn = self.turn.lock().await;
-        match self.get(name) {
-            Some(topic) => self.change(&topic, 0, topic.settings.or(defaults)).await,
-            None => self.make(name, width, defaults).await,
-        }
+        self.change(name, |known| {
+            Ok(known.map_or((width.max(1), defaults), |it| (0, it.settings.or(defaults))))
+        })
+        .await
     }
 
     /// Makes the partitions below `width` that it lacks, with the retention of its first.
     pub async fn grow(&self, name: &str, width: u32) -> Result<Arc<Topic>> {
-        let _turn = self.turn.lock().await;
-        let topic = self.existing(name)?;
-        self.change(&topic, width, topic.settings).await
+        self.change(name, |known| Ok((width, existing(name, known)?.settings))).await
     }
 
     /// Changes the settings that `chosen` has.
     pub async fn configure(&self, name: &str, chosen: Settings) -> Result<Arc<Topic>> {
-        let _turn = self.turn.lock().await;
-        let topic = self.existing(name)?;
-        self.change(&topic, 0, chosen.or(topic.settings)).await
+        self.change(name, |known| Ok((0, chosen.or(existing(name, known)?.settings)))).await
     }
 
     /// Deletes a topic with its records and [`belongings`].
     pub async fn delete(&self, name: &str) -> Result<()> {
-        let _turn = self.turn.lock().await;
-        let topic = self.existing(name)?;
-        let logs = topic.partitions.values().filter(|it| it.watch.offsets().is_ok());
-        logs.fold(self.store.commit(), |commit, it| commit.delete_log(&it.log)).await?;
+        let mut is_stale = self.take_turn().await?;
+        let topic = existing(name, self.get(name))?;
+        // Off the list first, so that whoever wants it next takes a turn, even if this is dropped.
+        *is_stale = true;
         self.by_name.send_modify(|topics| drop(topics.remove(name)));
+        let logs = topic.partitions.values().filter(|it| it.watch.offsets().is_ok());
+        if let Err(error) =
+            logs.fold(self.store.commit(), |commit, it| commit.delete_log(&it.log)).await
+        {
+            self.by_name.send_modify(|topics| drop(topics.insert(name.to_owned(), topic)));
+            return Err(error.into());
+        }
+        *is_stale = false;
         Ok(belongings::sweep(&self.store, Some(name)).await?)
     }
 
     /// Fails if the node has no room for `more` partitions.
     pub fn check_room(&self, more: usize) -> Result<()> {
         let held: usize = self.by_name.borrow().values().map(|it| it.partitions.len()).sum();
-        match held + more > self.max_partitions {
+        match more > 0 && held + more > self.max_partitions {
             true => Err(TopicError::TooManyPartitions(self.max_partitions)),
             false => Ok(()),
         }
     }
 
-    fn existing(&self, name: &str) -> Result<Arc<Topic>> {
-        self.get(name).ok_or_else(|| TopicError::Unknown(name.to_owned()))
+    async fn take_turn(&self) -> Result<MutexGuard<'_, bool>> {
+        let mut is_stale = self.turn.lock().await;
+        if *is_stale {
+            self.store.settle().await;
+            self.reload().await?;
+            *is_stale = false;
+        }
+        Ok(is_stale)
     }
 
-    async fn make(&self, name: &str, width: u32, settings: Settings) -> Result<Arc<Topic>> {
+    /// Gives a topic the least width and the settings that `decide` wants, given the topic as it is.
+    async fn change(
+        &self,
+        name: &str,
+        decide: impl Fn(Option<Arc<Topic>>) -> Result<(u32, Settings)>,
+    ) -> Result<Arc<Topic>> {
         check_topic(name)?;
-        let (name, partitions) = (name.to_owned(), BTreeMap::new());
-        let empty = Topic { name, settings: Settings::default(), partitions };
-        self.change(&empty, width.max(1), settings).await
+        loop {
+            let mut is_stale = self.take_turn().await?;
+            let known = self.get(name);
+            let (width, settings) = decide(known.clone())?;
+            let topic = known.map_or_else(
+                || Topic { name: name.to_owned(), ..Topic::default() },
+                Arc::unwrap_or_clone,
+            );
+            self.check_room(width as usize - topic.partitions.range(..width).count())?;
+            *is_stale = true;
+            let changed = match self.commit(topic, width, settings).await {
+                // A command has made it since the list was last brought up to date.
+                Err(Error::LogExists(_)) => continue,
+                changed => Arc::new(changed?),
+            };
+            *is_stale = false;
+            self.by_name
+                .send_modify(|topics| drop(topics.insert(name.to_owned(), changed.clone())));
+            return Ok(changed);
+        }
     }
 
-    async fn change(&self, topic: &Topic, width: u32, settings: Settings) -> Result<Arc<Topic>> {
-        let mut changed = Topic { settings, ..topic.clone() };
-        let lacking = width as usize - topic.partitions.range(..width).count();
-        if lacking > 0 {
-            self.check_room(lacking)?;
+    async fn commit(
+        &self,
+        mut topic: Topic,
+        width: u32,
+        settings: Settings,
+    ) -> stripelog_engine::Result<Topic> {
+        let lacking = Vec::from_iter((0..width).filter(|it| !topic.partitions.contains_key(it)));
+        let (mut commit, mut logs) = (self.store.commit(), Vec::new());
+        if !lacking.is_empty() {
             belongings::sweep(&self.store, Some(&topic.name)).await?;
             let retention = match topic.partitions.values().next() {
                 Some(first) => first.log.info().await?.retention,
                 None => Retention::default(),
             };
-            let numbers = (0..width).filter(|number| !topic.partitions.contains_key(number));
-            let made = try_join_all(numbers.map(|it| self.make_partition(topic, it, retention)));
-            changed.partitions.extend(made.await?.into_iter().map(|it| (it.number, it)));
+            for partition in lacking {
+                let log;
+                (commit, log) = commit
+                    .create_log(&LogName { topic: topic.name.clone(), partition }.to_string());
+                if retention != Retention::default() {
+                    commit = commit.retain(&log, retention);
+                }
+                logs.push((partition, log));
+            }
         }
-        if settings != topic.settings {
-            settings.save(&self.store, &topic.name).await?;
+        if std::mem::replace(&mut topic.settings, settings) != settings {
+            commit = settings.save(commit, &topic.name);
+        } else if logs.is_empty() {
+            return Ok(topic);
         }
-        let changed = Arc::new(changed);
-        self.by_name.send_modify(|topics| drop(topics.insert(topic.name.clone(), changed.clone())));
-        Ok(changed)
+        commit.await?;
+        let made =
+            try_join_all(logs.into_iter().map(|(number, log)| Partition::of(number, log))).await?;
+        topic.partitions.extend(made.into_iter().map(|it| (it.number, it)));
+        Ok(topic)
     }
+}
 
-    async fn make_partition(
-        &self,
-        topic: &Topic,
-        partition: u32,
-        retention: Retention,
-    ) -> Result<Arc<Partition>> {
-        let log =
-            self.store.log(&LogName { topic: topic.name.clone(), partition }.to_string()).await?;
-        if retention != Retention::default() {
-            log.retain(retention).await?;
-        }
-        Ok(Partition::of(partition, log).await?)
-    }
+fn existing(name: &str, known: Option<Arc<Topic>>) -> Result<Arc<Topic>> {
+    known.ok_or_else(|| TopicError::Unknown(name.to_owned()))
 }

@@ -1,7 +1,7 @@
 //! How a topic treats its records. Retention is not here: the engine keeps it with each log.
 
 use prost::Message;
-use stripelog_engine::{Error, Result, Store};
+use stripelog_engine::{Commit, Error, Result, Store};
 
 use crate::belongings;
 
@@ -32,8 +32,8 @@ impl Settings {
         })
     }
 
-    /// Makes them those of `topic`, which exists.
-    pub async fn save(self, store: &Store, topic: &str) -> Result<()> {
-        store.put_key(belongings::of_topic(topic, ITEM), self.encode_to_vec()).await
+    /// Has `commit` make them those of `topic`.
+    pub(crate) fn save(self, commit: Commit, topic: &str) -> Commit {
+        commit.put_key(belongings::of_topic(topic, ITEM), self.encode_to_vec())
     }
 }

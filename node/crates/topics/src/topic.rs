@@ -24,7 +24,7 @@ impl Partition {
 }
 
 /// A change to a topic makes another of these, with the same [`Partition`]s.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Topic {
     /// Its name.
     pub name: String,
