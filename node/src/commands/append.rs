@@ -35,7 +35,7 @@ pub struct Args {
     log: LogName,
     /// Files to read in turn; - is standard input
     #[arg(value_name = "FILE", default_value = "-")]
-    files: Vec<PathBuf>,
+    pub files: Vec<PathBuf>,
     /// Print the log's end offset after each durable commit
     #[arg(long)]
     acks: bool,

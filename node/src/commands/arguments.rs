@@ -1,9 +1,20 @@
 //! Arguments that several commands take.
 
+use std::path::PathBuf;
+
 use anyhow::{Result, ensure};
 use stripelog_topics::{BadName, check_topic};
 
 use crate::{terminal::WrongUsage, units};
+
+#[derive(clap::Args)]
+pub struct Listing {
+    /// The store's folder
+    pub store: PathBuf,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
 
 #[derive(clap::Args)]
 pub struct Times {

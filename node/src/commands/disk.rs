@@ -1,9 +1,10 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
+use rustix::process::geteuid;
 use stripelog_engine::{
-    Amendment, DiskChange, DiskId, Enlisted, Error, Folder, Health, NewDisk, Status, Store, Tier,
-    Wait,
+    Amendment, DiskChange, DiskId, Enlisted, Error, Folder, FolderError, Health, NewDisk, Status,
+    Store, Tier, Wait,
 };
 
 use super::global::{CHANGE_OF_DISKS, Global};
@@ -78,7 +79,7 @@ struct Consent {
 
 /// One of the actions, as the user typed it.
 struct Request<'a> {
-    console: &'a dyn Console,
+    global: Global<'a>,
     store: PathBuf,
     old: Option<PathBuf>,
     new: Option<PathBuf>,
@@ -102,17 +103,16 @@ impl Args {
     }
 
     pub fn run(self, global: Global<'_>) -> Result<()> {
-        let console = &**global.console;
         let request = match self.action {
             Action::Add { store, disk, consent } => {
                 let tier = Some(if disk.ssd.is_some() { Tier::Ssd } else { Tier::Hdd });
-                Request { console, store, old: None, new: disk.ssd.or(disk.hdd), tier, consent }
+                Request { global, store, old: None, new: disk.ssd.or(disk.hdd), tier, consent }
             }
             Action::Replace { store, old, new, consent } => {
-                Request { console, store, old: Some(old), new: Some(new), tier: None, consent }
+                Request { global, store, old: Some(old), new: Some(new), tier: None, consent }
             }
             Action::Remove { store, old } => Request {
-                console,
+                global,
                 store,
                 old: Some(old),
                 new: None,
@@ -120,14 +120,15 @@ impl Args {
                 consent: <_>::default(),
             },
         };
-        request.run(global)
+        request.run()
     }
 }
 
 impl Request<'_> {
-    fn run(&self, global: Global<'_>) -> Result<()> {
+    fn run(&self) -> Result<()> {
+        let global = self.global;
         let _turn = global.take_turn(CHANGE_OF_DISKS)?;
-        let (site, console) = (global.site(&self.store)?, self.console);
+        let (site, console) = (global.site(&self.store)?, &**self.global.console);
         let (old, deferred) = site.write(|Held { store, folder, .. }| {
             let status = store.status().wait()?;
             let old = self.old.as_deref().map(|old| self.identify(old, folder, &status));
@@ -152,7 +153,7 @@ impl Request<'_> {
         let id = match old.to_str().and_then(|text| text.parse().ok()).map(DiskId) {
             // One below the highest may have left already, which is for the caller to judge.
             Some(id) => Some(id).filter(|&id| status.disks.iter().any(|disk| disk.id >= id)),
-            None => folder.disk_meant_by(&self.console.locate(old), status),
+            None => folder.disk_meant_by(&self.global.console.locate(old), status),
         };
         id.with_context(|| self.no_such_disk())
     }
@@ -170,7 +171,7 @@ impl Request<'_> {
         status: &Status,
     ) -> Result<Option<Prepared>> {
         let old_disk = status.disks.iter().find(|disk| Some(disk.id) == old);
-        let console = self.console;
+        let console = &**self.global.console;
         let Some(path) = &self.new.as_deref().map(|path| console.locate(path)) else {
             let change = old_disk.map(|disk| DiskChange::Remove(disk.id));
             return Ok(change.map(|change| Prepared { change, enlisted: None }));
@@ -192,7 +193,12 @@ impl Request<'_> {
         let Consent { wipe, testing } = self.consent;
         let new = NewDisk::new(tier, path).replaces(old).wipe(wipe).testing(testing);
         let spinner = console.spinner("preparing the disk");
-        let enlisted = folder.enlist(&new, status)?;
+        let enlisted = folder.enlist(&new, status).map_err(|error| match error {
+            Error::Folder(FolderError::System(_)) if self.global.desk.is_some() => {
+                anyhow!("{error} (the daemon opens disks, as user {})", geteuid().as_raw())
+            }
+            error => error.into(),
+        })?;
         drop(spinner);
         enlisted.notes.iter().for_each(|note| console.say(format_args!("note: {note}")));
         let name = enlisted.name.clone();
@@ -204,7 +210,7 @@ impl Request<'_> {
     }
 
     fn finish(&self, store: &Store, folder: &Folder, old: Option<DiskId>) -> Result<()> {
-        let console = self.console;
+        let console = &**self.global.console;
         folder.relist(&store.status().wait()?)?;
         let rebuilt = upkeep::rebuild(store, console);
         let status = store.status().wait()?;

@@ -1,10 +1,8 @@
-use std::path::PathBuf;
-
 use anyhow::Result;
 use bytesize::ByteSize;
 use stripelog_engine::Retention;
 
-use super::global::Global;
+use super::{arguments::Listing, global::Global};
 use crate::{
     query::{LogRow, Query},
     table::{row, table},
@@ -14,17 +12,15 @@ use crate::{
 /// List the logs, with their offsets, sizes and retention
 #[derive(clap::Args)]
 pub struct Args {
-    /// The store's folder
-    store: PathBuf,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    listing: Listing,
 }
 
 impl Args {
     pub fn run(self, global: Global<'_>) -> Result<()> {
-        let logs: Vec<LogRow> = global.access(&self.store)?.ask(Query::Logs, &mut |_, _| Ok(()))?;
-        if self.json {
+        let logs: Vec<LogRow> =
+            global.access(&self.listing.store)?.ask(Query::Logs, &mut |_, _| Ok(()))?;
+        if self.listing.json {
             return terminal::print_json(&logs);
         }
         let rows = logs.iter().map(|log| {

@@ -32,6 +32,7 @@ use clap_complete::Shell;
 use crate::{
     console::{Console, Own},
     serve::Desk,
+    share::Loan,
     terminal, units,
 };
 use global::Global;
@@ -85,12 +86,13 @@ impl Cli {
         if !matches!(self.command, Command::Serve(_)) {
             terminal::show_engine_warnings();
         }
-        let own = Arc::new(Own::new());
-        let console: Arc<dyn Console> = own.clone();
+        let console: Arc<dyn Console> = Arc::new(Own::new());
         let global = Global { console: &console, memory_bytes: self.memory, desk: None };
         // What is wrong with the store is for the command to say, or to put right.
         let access = self.command.changes().and_then(|store| global.access(store).ok());
-        if access.map_or(Ok(false), |access| access.hand_to_daemon(&own))? {
+        let files = if let Command::Append(args) = &self.command { &args.files[..] } else { &[] };
+        let loan = Loan { console: &*console, files };
+        if access.map_or(Ok(false), |access| access.hand_to_daemon(&loan))? {
             return Ok(());
         }
         self.command.run(global)

@@ -1,10 +1,8 @@
-use std::path::PathBuf;
-
 use anyhow::Result;
 use bytesize::ByteSize;
 use stripelog_engine::Error;
 
-use super::global::Global;
+use super::{arguments::Listing, global::Global};
 use crate::{
     query::{Query, RebuildRow, Report, ScrubRow},
     table::{row, table},
@@ -16,23 +14,24 @@ use crate::{
 /// Show disks, space, repairs, and what to do if anything is wrong
 #[derive(clap::Args)]
 pub struct Args {
-    /// The store's folder
-    store: PathBuf,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    listing: Listing,
 }
 
 impl Args {
     pub fn run(self, global: Global<'_>) -> Result<()> {
-        let access = global.access(&self.store)?;
+        let access = global.access(&self.listing.store)?;
         let report = access.ask(Query::Status, &mut |_, _| Ok(())).or_else(|error| match error
             .downcast_ref()
         {
             Some(cause @ Error::CannotOpen(_)) => Ok(Report::of_unopened(&access.folder, cause)),
             _ => Err(error),
         })?;
-        if self.json { terminal::print_json(&report) } else { terminal::print(describe(&report)) }
+        if self.listing.json {
+            terminal::print_json(&report)
+        } else {
+            terminal::print(describe(&report))
+        }
     }
 }
 

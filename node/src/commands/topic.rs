@@ -6,7 +6,10 @@ use clap::{builder::BoolishValueParser, value_parser};
 use stripelog_engine::Wait;
 use stripelog_topics::{Settings, Topic, TopicError};
 
-use super::{arguments, global::Global};
+use super::{
+    arguments::{self, Listing},
+    global::Global,
+};
 use crate::{
     query::{Query, TopicRow},
     table::{row, table},
@@ -25,13 +28,7 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Action {
     /// List the topics, with their sizes and settings
-    List {
-        /// The store's folder
-        store: PathBuf,
-        /// Print JSON
-        #[arg(long)]
-        json: bool,
-    },
+    List(Listing),
     /// Make a topic
     Create(Shape),
     /// Give a topic more partitions, or change its settings
@@ -67,7 +64,7 @@ struct Shape {
 impl Args {
     pub fn changes(&self) -> Option<&Path> {
         match &self.action {
-            Action::List { .. } => None,
+            Action::List(_) => None,
             Action::Create(shape) | Action::Set(shape) => Some(&shape.which.store),
             Action::Delete(which) => Some(&which.store),
         }
@@ -75,7 +72,7 @@ impl Args {
 
     pub fn run(self, global: Global<'_>) -> Result<()> {
         let outcome = match self.action {
-            Action::List { store, json } => return list(global, &store, json),
+            Action::List(listing) => return list(global, listing),
             Action::Create(shape) => shape.create(global)?,
             Action::Set(shape) => shape.set(global)?,
             Action::Delete(Which { store, topic }) => global.site(&store)?.write(|held| {
@@ -126,8 +123,8 @@ fn describe(topic: &Topic) -> String {
     format!("{} has {partitions}, with compression {compress} and indexing {index}.", topic.name)
 }
 
-fn list(global: Global<'_>, store: &Path, json: bool) -> Result<()> {
-    let topics: Vec<TopicRow> = global.access(store)?.ask(Query::Topics, &mut |_, _| Ok(()))?;
+fn list(global: Global<'_>, Listing { store, json }: Listing) -> Result<()> {
+    let topics: Vec<TopicRow> = global.access(&store)?.ask(Query::Topics, &mut |_, _| Ok(()))?;
     if json {
         return terminal::print_json(&topics);
     }

@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use stripelog_access::{Grant, UserError, Users};
 use stripelog_engine::Wait;
 
-use super::global::Global;
+use super::{arguments::Listing, global::Global};
 use crate::{
     console::Console,
     query::{Query, UserRow},
@@ -26,13 +26,7 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Action {
     /// List the users and their rights
-    List {
-        /// The store's folder
-        store: PathBuf,
-        /// Print JSON
-        #[arg(long)]
-        json: bool,
-    },
+    List(Listing),
     /// Add a user
     Add {
         #[command(flatten)]
@@ -71,7 +65,7 @@ struct Rights {
 impl Args {
     pub fn changes(&self) -> Option<&Path> {
         match &self.action {
-            Action::List { .. } => None,
+            Action::List(_) => None,
             Action::Add { who, .. } | Action::Password(who) | Action::Remove(who) => {
                 Some(&who.store)
             }
@@ -82,7 +76,7 @@ impl Args {
     pub fn run(self, global: Global<'_>) -> Result<()> {
         let console = &**global.console;
         match self.action {
-            Action::List { store, json } => list(global, &store, json),
+            Action::List(listing) => list(global, listing),
             Action::Add { who, rights } => {
                 let password = console.new_password()?;
                 who.change(global, |users| Ok(users.add(&who.name, &password, &rights).wait()?))
@@ -147,8 +141,8 @@ fn joined(rights: &[impl ToString]) -> String {
     rights.reduce(|all, right| format!("{all} {right}")).unwrap_or_else(|| "no rights".to_owned())
 }
 
-fn list(global: Global<'_>, store: &Path, json: bool) -> Result<()> {
-    let users: Vec<UserRow> = global.access(store)?.ask(Query::Users, &mut |_, _| Ok(()))?;
+fn list(global: Global<'_>, Listing { store, json }: Listing) -> Result<()> {
+    let users: Vec<UserRow> = global.access(&store)?.ask(Query::Users, &mut |_, _| Ok(()))?;
     if json {
         return terminal::print_json(&users);
     }

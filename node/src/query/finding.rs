@@ -53,8 +53,14 @@ impl Finding {
     }
 
     async fn send_pages(mut self, search: &Search, sink: &mut Sink<'_>) -> Result<()> {
+        let mut backlog = u64::MAX;
         while !self.reached.is_done {
             let answer = search.query(&self.topic, self.request()).await.map_err(explain)?;
+            // A whole answer is worth waiting for, as long as the index gains on the log.
+            if self.reached.next.is_none() && (1..backlog).contains(&answer.unindexed) {
+                backlog = answer.unindexed;
+                continue;
+            }
             let mut text = Vec::new();
             for hit in &answer.hits {
                 self.write(hit, &mut text)?;

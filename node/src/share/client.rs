@@ -1,30 +1,17 @@
-//! Asks the process that holds the store, and lends it this one's console.
+//! Asks the process that holds the store.
 
-use std::{
-    env,
-    ffi::OsStr,
-    fs::File,
-    io::{self, BufReader, IsTerminal},
-    net::Shutdown,
-    os::{
-        fd::{AsFd, OwnedFd},
-        unix::net::UnixStream,
-    },
-    path::Path,
-    thread,
-};
+use std::{env, io::BufReader, net::Shutdown};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use serde_json::{Value, to_value};
+use serde_json::Value;
 
 use super::{
     door::Holder,
-    wire::{self, Call, Outcome, Reply, Request},
+    loan::Loan,
+    wire::{self, Outcome, Reply, Request},
 };
 use crate::{
-    console::{Console, Own},
-    lines::Input,
     query::{Query, Sink},
     shutdown, terminal,
 };
@@ -52,12 +39,12 @@ pub fn take_over(reader: &Holder) -> Result<()> {
 }
 
 /// Has the daemon run this process's command. False if it went before it had begun.
-pub fn run(daemon: &Holder, console: &Own) -> Result<bool> {
+pub fn run(daemon: &Holder, loan: &Loan<'_>) -> Result<bool> {
     // The daemon sees the hang-up, and can still say its last words.
     let line = daemon.stream.try_clone()?;
     shutdown::on_request(move || drop(line.shutdown(Shutdown::Write)));
-    let request = Request::Run(env::args_os().collect(), console.surroundings().clone());
-    match exchange(daemon, &request, &mut |_, _| Ok(()), Some(console))? {
+    let request = Request::Run(env::args_os().collect(), loan.console.surroundings().clone());
+    match exchange(daemon, &request, &mut |_, _| Ok(()), Some(loan))? {
         Exchange::NotBegun => Ok(false),
         Exchange::Answered(_) => Ok(true),
         Exchange::BrokenOff => bail!(
@@ -72,7 +59,7 @@ fn exchange(
     holder: &Holder,
     request: &Request,
     sink: &mut Sink<'_>,
-    console: Option<&Own>,
+    loan: Option<&Loan<'_>>,
 ) -> Result<Exchange> {
     let Holder { stream, pid } = holder;
     let mut reached = Exchange::NotBegun;
@@ -92,61 +79,12 @@ fn exchange(
             Some(Reply::Part(part)) => sink(part, &[&bytes])?,
             Some(Reply::Show) => terminal::show(&String::from_utf8_lossy(&bytes)),
             Some(Reply::Call(call)) => {
-                let console = console.with_context(misunderstood)?;
-                let outcome: Outcome = carry_out(call, &bytes, console, stream).map_err(Into::into);
+                let loan = loan.with_context(misunderstood)?;
+                let outcome: Outcome = loan.carry_out(call, &bytes, stream).map_err(Into::into);
                 // If it has gone, the next reply tells.
                 let _ = wire::send(stream, &outcome, &[]);
             }
             Some(Reply::End(outcome)) => return Ok(Exchange::Answered(outcome?)),
         }
     }
-}
-
-fn carry_out(call: Call, bytes: &[u8], console: &Own, daemon: &UnixStream) -> Result<Value> {
-    match call {
-        Call::Print => console.print(bytes)?,
-        Call::SyncOutput => console.sync_output()?,
-        Call::DeferInterruption => console.defer_interruption(),
-        Call::NewPassword => return Ok(console.new_password()?.into()),
-        Call::CheckInput(path) => {
-            check_is_named(&path)?;
-            return Ok(to_value(console.check_input(Path::new(&path))?)?);
-        }
-        Call::OpenInput(input) => {
-            let file = lend(&input);
-            wire::send_file(daemon, file.as_ref().ok().map(AsFd::as_fd))?;
-            file?;
-        }
-    }
-    Ok(Value::Null)
-}
-
-/// Root may be calling a daemon that runs as another user, and lends it no more than was meant.
-fn check_is_named(path: &OsStr) -> Result<()> {
-    let is_named = path == Input::STDIN || env::args_os().any(|argument| argument == path);
-    ensure!(is_named, "the daemon asked for {path:?}, which the command does not name");
-    Ok(())
-}
-
-fn lend(input: &Input) -> Result<OwnedFd> {
-    check_is_named(input.path().as_os_str())?;
-    let file = input.open_at_once()?;
-    if file.is_terminal() { relay(file) } else { Ok(file.into()) }
-}
-
-/// Ctrl-Z would not stop the daemon from reading a terminal, and so taking what is meant for the shell.
-fn relay(mut terminal: File) -> Result<OwnedFd> {
-    let (reader, mut writer) = io::pipe()?;
-    let flags = rustix::fs::fcntl_getfl(&terminal)?;
-    rustix::fs::fcntl_setfl(&terminal, flags - rustix::fs::OFlags::NONBLOCK)?;
-    // Not by `io::copy`, whose splice would lock the pipe while it waits for the terminal.
-    let mut copy = move || {
-        let mut line = [0; 4096];
-        while let bytes @ 1.. = io::Read::read(&mut terminal, &mut line)? {
-            io::Write::write_all(&mut writer, &line[..bytes])?;
-        }
-        io::Result::Ok(())
-    };
-    thread::Builder::new().spawn(move || copy().ok())?;
-    Ok(reader.into())
 }

@@ -13,9 +13,10 @@
 mod door;
 mod wire;
 
-mod client;
+mod loan;
 mod remote;
 
+mod client;
 mod server;
 
 use std::{
@@ -33,12 +34,12 @@ use serde_json::Value;
 use stripelog_engine::{Amendment, Error, Folder, Store, Wait};
 
 use crate::{
-    console::Own,
     held::Held,
     query::{Asker, Part, Query, Sink},
     shutdown, terminal,
 };
 use door::{Door, Knock, Role};
+pub use loan::Loan;
 pub use server::{Keeper, Server};
 
 /// Long enough for a short command to finish, and short enough to be a quick error.
@@ -76,9 +77,9 @@ impl Access {
     }
 
     /// Has the daemon run this process's command. False if there is none.
-    pub fn hand_to_daemon(&self, console: &Own) -> Result<bool> {
+    pub fn hand_to_daemon(&self, loan: &Loan<'_>) -> Result<bool> {
         while let Knock::Answered(daemon) = self.daemon.knock()? {
-            if client::run(&daemon, console)? {
+            if client::run(&daemon, loan)? {
                 return Ok(true);
             }
             thread::sleep(PAUSE);
