@@ -46,6 +46,10 @@ impl Budget {
         Permit { budget: self.clone(), bytes: 0, common: None, small: None, overdraft: None }
     }
 
+    pub fn has_memory_to_spare(&self) -> bool {
+        self.common.available_permits() > self.common_units as usize / 2
+    }
+
     pub fn is_contended(&self) -> bool {
         self.waiters.get() > 0
     }

@@ -271,6 +271,11 @@ impl Gate {
         permit
     }
 
+    /// Whether over half of the memory is free. Only then may some be kept for what nobody needs yet.
+    pub fn has_memory_to_spare(&self) -> bool {
+        self.0.budget.has_memory_to_spare()
+    }
+
     /// Times a client while it sends a request or reads an answer.
     pub fn pace(&self) -> Pace {
         Pace::new(self.0.budget.clone())

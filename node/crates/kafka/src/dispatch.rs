@@ -39,7 +39,7 @@ pub(crate) struct Parts {
 
 impl Parts {
     pub async fn open(topics: Topics, gate: Gate, options: KafkaOptions) -> Result<Self, Error> {
-        let (store, metrics) = (topics.store().clone(), Metrics::new());
+        let (store, metrics) = (topics.store(), Metrics::new());
         let directory = Arc::new(Directory::new(topics.clone(), store.status().await?.id));
         let KafkaOptions { default_partitions, max_frame_bytes, max_producer_states, .. } = options;
         let produce =
@@ -52,7 +52,7 @@ impl Parts {
                 metrics: metrics.clone(),
             },
             metadata: Metadata::new(directory.clone(), &options),
-            producer_ids: ProducerIds::new(store, directory.store_id),
+            producer_ids: ProducerIds::new(),
             topics: TopicAdmin { directory: directory.clone(), default_partitions },
             configs: Configs::new(directory.clone(), &options),
             groups: Groups::open(topics, options.groups).await?,
@@ -95,7 +95,7 @@ impl Parts {
                 })
             };
         }
-        match call.key {
+        let answer = match call.key {
             ApiKey::Metadata => answer!(|it| metadata.answer(it, version, principal, peer).await),
             ApiKey::DescribeCluster => {
                 answer!(|it| metadata.describe_cluster(&it, principal, peer))
@@ -106,7 +106,7 @@ impl Parts {
             ApiKey::OffsetForLeaderEpoch => {
                 answer!(|it| offsets::of_epochs(directory, it, principal))
             }
-            ApiKey::InitProducerId => answer!(|it| self.producer_ids.answer(&it).await),
+            ApiKey::InitProducerId => answer!(|it| self.producer_ids.answer(&it)),
 
             ApiKey::CreateTopics => answer!(|it| topics.create(it, principal).await),
             ApiKey::CreatePartitions => answer!(|it| topics.grow(it, principal).await),
@@ -134,6 +134,7 @@ impl Parts {
             ApiKey::DescribeGroups => answer!(|it| groups::describe(groups, it, caller)),
             ApiKey::DeleteGroups => answer!(|it| groups::delete(groups, it, caller).await),
             other => Err(Fault::Unsupported(other as i16, version)),
-        }
+        };
+        Ok(call.pay_for(answer?).await)
     }
 }

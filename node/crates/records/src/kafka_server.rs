@@ -34,6 +34,13 @@ impl Served {
         Self { prefix, rest: batch.slice(PREFIX_BYTES..), end }
     }
 
+    /// A batch without records, which moves a consumer on to `end` when no record lies before that.
+    pub fn gap(end: u64) -> Self {
+        let mut batch = vec![0; HEADER_BYTES];
+        Header { last_offset_delta: 0, ..Header::empty(-1) }.seal(&mut batch);
+        Self::new(end - 1, end, batch.into())
+    }
+
     /// The length of both parts.
     pub fn bytes(&self) -> usize {
         PREFIX_BYTES + self.rest.len()
@@ -107,17 +114,8 @@ impl Server {
             return;
         }
         let time = millis(time);
-        let (header, batch) = self.open.get_or_insert_with(|| {
-            let header = Header {
-                attributes: 0,
-                last_offset_delta: -1,
-                base_millis: time,
-                max_millis: time,
-                producer: None,
-                records: 0,
-            };
-            (header, vec![0; HEADER_BYTES])
-        });
+        let (header, batch) =
+            self.open.get_or_insert_with(|| (Header::empty(time), vec![0; HEADER_BYTES]));
         header.records += 1;
         header.last_offset_delta += 1;
         header.max_millis = header.max_millis.max(time);

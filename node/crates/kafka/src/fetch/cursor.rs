@@ -99,8 +99,8 @@ impl Cursor {
         self.reading = None;
         let Read { batches, end, bytes, memory } =
             done.map_err(|error| Refusal::new(ResponseError::UnknownServerError, error))??;
-        if bytes > 0 {
-            self.record_bytes = bytes.div_ceil((end - self.read_to) as usize);
+        if let Some(record_bytes @ 1..) = bytes.checked_div((end - self.read_to) as usize) {
+            self.record_bytes = record_bytes + 1;
         }
         (self.read_to, self.ready_bytes) = (end, self.ready_bytes + bytes);
         self.ready.extend(batches.into_iter().map(|batch| (batch, memory.clone())));

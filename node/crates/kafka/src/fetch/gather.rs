@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use stripelog_access::Gate;
 use stripelog_engine::Offset;
-use tokio::time::{Instant, sleep_until, timeout_at};
+use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
 use super::cursor::{Cursor, Piece};
 use crate::refusal::Refusal;
@@ -21,6 +21,9 @@ const READS_AT_ONCE: usize = 64;
 /// How long a fetch waits for the disks or for memory, even if it does not wait for new records. What
 /// takes longer is there for the next fetch.
 const PATIENCE: Duration = Duration::from_secs(2);
+
+/// A fetch that waits with batches in hand gives up once others need the memory.
+const LOOK_AT_MEMORY_EVERY: Duration = Duration::from_millis(100);
 
 /// One partition's part in a fetch.
 pub(super) struct Share {
@@ -77,14 +80,23 @@ impl Gathering<'_> {
                 break;
             }
             tokio::select! {
-                () = self.more() => {}
-                () = sleep_until(deadline) => break,
-                () = &mut gone => break,
-            }
+                           () = self.more() => {}
+                           () = sleep_until(deadline) => break,
+                           () = &mut gone => break,
+            () = self.memory_is_short(), if bytes > 0 => break,
+                       }
         }
-        self.shares.sort_by_key(|share| share.cursor.turn);
-        self.start_reads(true);
+        if self.gate.has_memory_to_spare() {
+            self.shares.sort_by_key(|share| share.cursor.turn);
+            self.start_reads(true);
+        }
         self.shares
+    }
+
+    async fn memory_is_short(&self) {
+        while self.gate.has_memory_to_spare() {
+            sleep(LOOK_AT_MEMORY_EVERY).await;
+        }
     }
 
     fn look_at_ends(&mut self) {
@@ -103,6 +115,7 @@ impl Gathering<'_> {
         let before = cursors().filter(|it| it.is_reading()).count();
         let mut reads = before;
         // Few partitions get long reads, which spare an HDD its seeks.
+        let may_read_long = self.gate.has_memory_to_spare();
         let fair_bytes =
             ANSWER_BYTES / self.shares.iter().filter(|it| it.has_unread()).count().max(1);
         for share in self.shares.iter_mut().filter(|it| it.has_unread() && !it.cursor.is_reading())
@@ -111,7 +124,7 @@ impl Gathering<'_> {
                 break;
             }
             let cursor = &mut share.cursor;
-            let bytes = if cursor.is_sequential() { fair_bytes } else { 0 };
+            let bytes = if cursor.is_sequential() && may_read_long { fair_bytes } else { 0 };
             let bytes = bytes.max(share.max_bytes).clamp(MIN_READ_BYTES, MAX_READ_BYTES);
             let is_wanted = match is_ahead {
                 true => cursor.held_bytes() < bytes && (cursor.is_sequential() || share.bytes == 0),

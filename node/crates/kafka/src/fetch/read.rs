@@ -40,8 +40,12 @@ pub(super) async fn read(
         let mut memory = gate.reserve(needed_bytes).await;
         let entries = match partition.log.read_once(Offset(start)..Offset(end), max_bytes).await {
             Err(Error::Skipped { offsets, .. }) => {
-                let (batches, memory) = (Vec::new(), Arc::new(memory));
-                return Ok(Read { batches, end: offsets.end.0, bytes: 0, memory });
+                // Else a consumer would not learn that it has reached the end until the log grows.
+                let last = (offsets.end.0 >= end).then(|| Served::gap(offsets.end.0));
+                let bytes = last.as_ref().map_or(0, Served::bytes);
+                memory.shrink_to(bytes);
+                let (batches, memory) = (Vec::from_iter(last), Arc::new(memory));
+                return Ok(Read { batches, end: offsets.end.0, bytes, memory });
             }
             entries => entries?,
         };

@@ -1,69 +1,31 @@
 //! Gives each idempotent producer an id that no other has had.
 
-use std::ops::Range;
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 use kafka_protocol::{
     ResponseError,
     messages::{InitProducerIdRequest, InitProducerIdResponse, ProducerId},
 };
-use prost::Message;
-use stripelog_engine::{Error, Result, Store, StoreId};
-use tokio::sync::Mutex;
+use uuid::Uuid;
 
-/// So many are set aside with one commit. A restart gives up those that are left.
-const BLOCK: i64 = 1000;
-
-#[derive(Clone, Copy, PartialEq, Message)]
-struct SetAside {
-    #[prost(int64, tag = "1")]
-    below: i64,
-}
-
-pub(crate) struct ProducerIds {
-    store: Store,
-    key: String,
-    first: i64,
-    unused: Mutex<Range<i64>>,
-}
+/// Counts from a random place at each start. A stored counter would go back with a salvage or a
+/// restore, while the producers that it had numbered run on.
+pub(crate) struct ProducerIds(AtomicI64);
 
 impl ProducerIds {
-    /// An import brings the producers of another store along. So each store has a counter of its
-    /// own, which starts at a random place, below 2^53 for the sake of JavaScript.
-    pub fn new(store: Store, id: StoreId) -> Self {
-        let (key, first) = (format!("stripelog/kafka/producer-ids/{id}"), (id.0 >> 76) as i64);
-        Self { store, key, first, unused: Mutex::default() }
+    pub fn new() -> Self {
+        // The last 62 bits of such a UUID are random.
+        Self(AtomicI64::new(Uuid::new_v4().as_u64_pair().1 as i64 & (i64::MAX >> 1)))
     }
 
     /// A producer that asks again gets a new id, as in Kafka, and starts its sequences anew.
-    pub async fn answer(&self, request: &InitProducerIdRequest) -> InitProducerIdResponse {
-        let id = match request.transactional_id {
-            Some(_) => Err(ResponseError::TransactionalIdAuthorizationFailed),
-            None => self.next().await.map_err(|error| {
-                tracing::warn!(%error, "cannot give a producer an id");
-                ResponseError::CoordinatorLoadInProgress
-            }),
-        };
+    pub fn answer(&self, request: &InitProducerIdRequest) -> InitProducerIdResponse {
         let response = InitProducerIdResponse::default();
-        match id {
-            Ok(id) => response.with_producer_id(ProducerId(id)),
-            Err(error) => response.with_error_code(error.code()).with_producer_epoch(-1),
-        }
-    }
-
-    async fn next(&self) -> Result<i64> {
-        let mut unused = self.unused.lock().await;
-        loop {
-            if let Some(id) = unused.next() {
-                return Ok(id);
-            }
-            let stored = self.store.key(&self.key).await?;
-            let start = stored.as_deref().map(SetAside::decode).transpose();
-            let start = start.map_err(|_| Error::Invalid(format!("{:?} is damaged", self.key)))?;
-            let start = start.map_or(self.first, |it| it.below);
-            let below = start.saturating_add(BLOCK);
-            let value = SetAside { below }.encode_to_vec();
-            self.store.put_key_if(&self.key, stored.as_deref(), value).await?;
-            *unused = start..below;
+        match request.transactional_id {
+            None => response.with_producer_id(ProducerId(self.0.fetch_add(1, Relaxed))),
+            Some(_) => response
+                .with_error_code(ResponseError::TransactionalIdAuthorizationFailed.code())
+                .with_producer_epoch(-1),
         }
     }
 }

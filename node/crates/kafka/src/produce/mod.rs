@@ -24,7 +24,7 @@ use kafka_protocol::{
 use producers::{Placed, Producers, Submitted};
 use stripelog_access::{Gate, Principal, Right};
 use stripelog_engine::{Error, Offset, Pending};
-use stripelog_records::kafka::{Accepted, BadBatch};
+use stripelog_records::kafka::{Accepted, BadBatch, Header, Producer};
 use stripelog_topics::{Partition, Topic};
 use tokio::task::JoinHandle;
 
@@ -34,6 +34,9 @@ use crate::{
     refusal::{Fault, Refusal, Result},
     wire::{Answer, Call},
 };
+
+/// Only so many errors come with a message, so that an answer fits in the memory of its request.
+const MAX_EXPLAINED: usize = 16;
 
 /// Gives the answer, unless the client wants none.
 pub(crate) type Producing = JoinHandle<Result<Option<Answer>, Fault>>;
@@ -45,11 +48,12 @@ pub(crate) struct Produce {
     metrics: Metrics,
 }
 
-/// Where a batch goes, and its length.
+/// Where a batch goes, and what is known of it before it is checked.
 struct Target {
     topic: Arc<Topic>,
     partition: Arc<Partition>,
     bytes: u64,
+    producer: Option<Producer>,
 }
 
 enum Commit {
@@ -98,7 +102,7 @@ impl Produce {
         let checked = checked.map_err(|it| Fault::Internal(it.message.to_string()))?;
         let mut in_flight = Vec::with_capacity(targets.len());
         for (target, batch) in targets.into_iter().zip(checked) {
-            in_flight.push(async { self.submit(target?, batch?).await }.await);
+            in_flight.push(async { self.submit(target?, batch).await }.await);
         }
         // A task of its own, so that memory and failures do not wait for the client to read.
         let this = self.clone();
@@ -106,7 +110,7 @@ impl Produce {
             let refusal = this.finish(in_flight, &mut response).await;
             this.metrics.produced_in(began.elapsed());
             match refusal {
-                _ if is_answered => encode(&call, &response).map(Some),
+                _ if is_answered => encode(&call, &response).map(|it| Some(call.hand_over(it))),
                 None => Ok(None),
                 // Only the end of its connection makes such a client look at the metadata again.
                 Some(refusal) => Err(Fault::Unacknowledged(refusal.message)),
@@ -137,7 +141,8 @@ impl Produce {
                 let batch = data.records.unwrap_or_default();
                 let target = partition(&topic, data.index).and_then(|partition| {
                     let (partition, bytes) = (partition.clone(), batch.len() as u64);
-                    Ok(Target { topic: topic.clone()?, partition, bytes })
+                    let producer = Header::of(&batch).ok().and_then(|header| header.producer);
+                    Ok(Target { topic: topic.clone()?, partition, bytes, producer })
                 });
                 batches.push(if target.is_ok() { batch } else { Bytes::new() });
                 targets.push(target);
@@ -149,9 +154,14 @@ impl Produce {
         (response, targets, batches)
     }
 
-    async fn submit(&self, target: Target, batch: Accepted) -> Result<InFlight> {
-        let (Target { topic, partition, .. }, records) = (&target, batch.records);
-        let commit = match batch.producer {
+    async fn submit(&self, target: Target, batch: Result<Accepted, BadBatch>) -> Result<InFlight> {
+        let Target { topic, partition, producer, .. } = &target;
+        if let (Some(producer), Err(_)) = (*producer, &batch) {
+            self.producers.note_refused(&topic.name, partition, producer);
+        }
+        let batch = batch?;
+        let records = batch.records;
+        let commit = match *producer {
             None => Commit::Plain(partition.log.append(batch.entry)),
             Some(producer) => Commit::Idempotent(
                 self.producers.submit(&topic.name, partition.clone(), producer, batch).await?,
@@ -166,14 +176,15 @@ impl Produce {
         in_flight: Vec<Result<InFlight>>,
         response: &mut ProduceResponse,
     ) -> Option<Refusal> {
-        let mut last_refusal = None;
+        let (mut last_refusal, mut explained) = (None, 0..MAX_EXPLAINED);
         let mut in_flight = in_flight.into_iter();
         for topic in &mut response.responses {
             for (answer, batch) in topic.partition_responses.iter_mut().zip(&mut in_flight) {
                 if let Err(refusal) = self.confirm(batch, answer).await {
                     self.metrics.refused(&refusal);
                     (answer.error_code, answer.base_offset) = (refusal.code.code(), -1);
-                    answer.error_message = Some(last_refusal.insert(refusal).message.clone());
+                    answer.error_message = explained.next().map(|_| refusal.message.clone());
+                    last_refusal = Some(refusal);
                 }
             }
         }

@@ -6,6 +6,7 @@
 //! may be wrong: the store then refuses, the key is read again, and the client tries again.
 
 use std::{
+    cmp::Reverse,
     collections::HashMap,
     sync::Arc,
     time::{Duration, SystemTime},
@@ -31,8 +32,8 @@ const SEARCH_BYTES: usize = 1 << 20;
 /// The number of a partition's log, and a producer's id.
 type Pair = (u64, i64);
 
-#[derive(Default)]
 struct Guess {
+    partition: Arc<Partition>,
     key: String,
     /// The key's value once the commits in flight are done.
     value: Option<Bytes>,
@@ -42,7 +43,18 @@ struct Guess {
     used_millis: u64,
 }
 
-#[derive(Default)]
+impl Guess {
+    fn new(partition: Arc<Partition>, key: String, value: Option<Bytes>) -> Self {
+        let used_millis = history_of(value.as_deref()).written_millis;
+        Self { partition, key, value, is_doubtful: false, unwritten: None, used_millis }
+    }
+
+    fn note_unwritten(&mut self, batch: Producer) {
+        let failed = self.unwritten.into_iter().chain([batch]);
+        self.unwritten = failed.min_by_key(|it| (Reverse(it.epoch), it.sequence));
+    }
+}
+
 struct Guesses {
     by_pair: HashMap<Pair, Guess>,
     swept_millis: u64,
@@ -87,9 +99,8 @@ impl Producers {
             let key = String::from_utf8(key.into()).ok()?;
             let (topic, number, item) = belongings::parse(&key)?;
             let id = item.strip_prefix(ITEM)?.parse().ok()?;
-            let log = topics.get(topic)?.partitions.get(&number?)?.log.number();
-            let used_millis = history_of(Some(&value)).written_millis;
-            Some(((log, id), Guess { key, value: Some(value), used_millis, ..Guess::default() }))
+            let partition = topics.get(topic)?.partitions.get(&number?)?.clone();
+            Some(((partition.log.number(), id), Guess::new(partition, key, Some(value))))
         });
         let guesses =
             Mutex::new(Guesses { by_pair: guesses.collect(), swept_millis: now_millis() });
@@ -104,31 +115,45 @@ impl Producers {
         producer: Producer,
         batch: Accepted,
     ) -> Result<Submitted> {
-        let (pair, now) = ((partition.log.number(), producer.id), now_millis());
-        self.settle_doubt(pair).await?;
+        self.settle_doubt((partition.log.number(), producer.id)).await?;
         let not_before = partition.watch.offsets()?.end.0;
 
         // Held until the commit is submitted, so that guesses and commits have one order.
         let mut guesses = self.guesses.lock();
-        self.sweep(&mut guesses, now);
-        let guess = guesses.by_pair.entry(pair).or_insert_with(|| {
-            let item = format!("{ITEM}{}", producer.id);
-            Guess {
-                key: belongings::of_partition(topic, partition.number, &item),
-                ..Guess::default()
-            }
-        });
-        guess.used_millis = now;
+        let guess = self.guess(&mut guesses, topic, &partition, producer.id);
         let mut history = history_of(guess.value.as_deref());
         let verdict = history.judge(producer, batch.records, guess.unwritten);
         let mut commit = self.store.commit().expect_key(&guess.key, guess.value.as_deref());
         if matches!(verdict, Ok(None)) {
             let stored = Stored { sequence: producer.sequence, records: batch.records, not_before };
-            history.add(producer.epoch, stored, now);
+            history.add(producer.epoch, stored, guess.used_millis);
             let value = guess.value.insert(history.encode_to_vec().into());
             commit = commit.append(&partition.log, batch.entry).put_key(&guess.key, value);
         }
         Ok(Submitted { partition, producer, verdict, commit: commit.submit() })
+    }
+
+    /// Keeps the producer's later batches from overtaking one that was not fit to be submitted.
+    pub fn note_refused(&self, topic: &str, partition: &Arc<Partition>, producer: Producer) {
+        self.guess(&mut self.guesses.lock(), topic, partition, producer.id)
+            .note_unwritten(producer);
+    }
+
+    fn guess<'a>(
+        &self,
+        guesses: &'a mut Guesses,
+        topic: &str,
+        partition: &Arc<Partition>,
+        id: i64,
+    ) -> &'a mut Guess {
+        let now = now_millis();
+        self.sweep(guesses, now);
+        let guess = guesses.by_pair.entry((partition.log.number(), id)).or_insert_with(|| {
+            let key = belongings::of_partition(topic, partition.number, &format!("{ITEM}{id}"));
+            Guess::new(partition.clone(), key, None)
+        });
+        guess.used_millis = now;
+        guess
     }
 
     async fn settle_doubt(&self, pair: Pair) -> Result<()> {
@@ -151,8 +176,7 @@ impl Producers {
         let pair = (partition.log.number(), producer.id);
         if let Some(guess) = self.guesses.lock().by_pair.get_mut(&pair) {
             if committed.is_err() {
-                let failed = guess.unwritten.into_iter().chain([producer]);
-                guess.unwritten = failed.min_by_key(|it| (-it.epoch, it.sequence));
+                guess.note_unwritten(producer);
                 guess.is_doubtful = true;
             } else if verdict.is_ok() {
                 guess.unwritten = None;
@@ -180,6 +204,8 @@ impl Producers {
             if is_full { by_age.len() - self.max_states + self.max_states / 10 } else { 0 };
         for group in by_age[..expired.max(surplus)].chunks(DELETIONS_PER_COMMIT) {
             let gone = group.iter().filter_map(|(_, pair)| guesses.by_pair.remove(pair));
+            // The key of a deleted partition went with it, and its name may be in use again.
+            let gone = gone.filter(|it| it.partition.watch.offsets().is_ok());
             // If this fails, the keys are found at the next start, or when a guess proves wrong.
             drop(gone.fold(self.store.commit(), |commit, it| commit.delete_key(it.key)).submit());
         }

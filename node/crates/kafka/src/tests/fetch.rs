@@ -77,6 +77,10 @@ async fn other_formats_become_batches_and_nothing_trimmed_is_sent() {
     assert_eq!(client.produce("t", zstd).await, Ok(12));
     log.trim(Offset(13)).await.unwrap();
     assert_eq!(texts(client.fetch("t", 13).await.unwrap()), ["13:g", "14:h"]);
+
+    log.skip_to(Offset(1 << 40)).await.unwrap();
+    let gap = client.fetch("t", 15).await.unwrap().unwrap();
+    assert!(gap.starts_with(&((1u64 << 40) - 1).to_be_bytes()) && decode(gap).is_empty());
 }
 
 #[tokio::test]
@@ -172,4 +176,17 @@ async fn offsets_by_time_agree_with_a_scan_of_the_records() {
         assert_eq!(client.list_offset("t", -2).await, Ok((start as i64, -1)));
         assert_eq!(client.list_offset("t", -1).await, Ok((80, -1)));
     }
+}
+
+#[tokio::test]
+async fn a_fetch_stops_waiting_for_more_when_memory_is_short() {
+    let rig = Rig::with(|it| it.access.memory_bytes = 1 << 20).await;
+    let mut client = rig.connect().await;
+    client.produce("t", batch(["a"])).await.unwrap();
+    let _held = rig.gate.reserve(600 << 10).await;
+    let waiting = fetch_request("t", &[0], 1000).with_min_bytes(1000).with_max_wait_ms(30_000);
+    // Far longer than it takes, and shorter than the wait.
+    let answered =
+        tokio::time::timeout(std::time::Duration::from_secs(25), client.fetch_all(&waiting));
+    assert_eq!(texts(answered.await.unwrap().remove(0).records), ["0:a"]);
 }

@@ -181,3 +181,13 @@ async fn transactions_are_refused_in_a_way_that_clients_do_not_retry() {
     client.send(&produce_request("t", 0, batch(["a"])).with_transactional_id(id), 9).await;
     assert_eq!(client.receive_offset().await, Err(TransactionalIdAuthorizationFailed));
 }
+
+#[tokio::test]
+async fn an_answer_does_not_explain_each_of_many_errors() {
+    let rig = Rig::new().await;
+    let mut client = rig.connect().await;
+    let mut request = produce_request(&"x".repeat(249), 0, Bytes::new());
+    request.topic_data[0].partition_data.resize(1000, Default::default());
+    client.send(&request, 8).await;
+    assert!(client.read_frame().await.unwrap().len() < 50_000);
+}

@@ -71,6 +71,20 @@ impl Call {
         Ok(answer)
     }
 
+    /// Passes on to `answer` as much of the request's memory as it takes.
+    pub fn hand_over(mut self, mut answer: Answer) -> Answer {
+        self.memory.shrink_to(answer.remaining());
+        answer.memory.push(self.memory.into());
+        answer
+    }
+
+    /// As [`Call::hand_over`], for an answer that may be longer than its request. No later answer of
+    /// the connection may be waiting to be sent, since that might hold the memory.
+    pub async fn pay_for(mut self, answer: Answer) -> Answer {
+        self.memory.grow(answer.remaining().saturating_sub(self.memory.bytes())).await;
+        self.hand_over(answer)
+    }
+
     /// Answers ApiVersions. A client from the future is told in version 0 what to try instead.
     pub fn list_versions(&self) -> Result<Answer, Fault> {
         if versions::supports(self.key, self.version) {

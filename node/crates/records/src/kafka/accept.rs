@@ -5,7 +5,7 @@ use stripelog_engine::{Bytes, NewEntry, TimeRange};
 use super::{
     body::{Body, MAX_INFLATED_BYTES},
     error::BadBatch,
-    header::{self, Header, Producer},
+    header::{self, Header},
 };
 use crate::tag::KAFKA;
 
@@ -16,8 +16,7 @@ pub struct Accepted {
     pub entry: NewEntry,
     /// How many offsets it takes.
     pub records: u32,
-    /// `None` unless it is idempotent.
-    pub producer: Option<Producer>,
+
     /// The length of its records, without compression.
     pub inflated_bytes: usize,
 }
@@ -53,5 +52,5 @@ pub fn accept(batch: Bytes, limit: usize) -> Result<Accepted, BadBatch> {
     let inflated_bytes = body.bytes.len();
     let entry = NewEntry::new(batch).records(records).tag(KAFKA);
     let entry = times.into_iter().fold(entry, NewEntry::times);
-    Ok(Accepted { entry, records, producer, inflated_bytes })
+    Ok(Accepted { entry, records, inflated_bytes })
 }

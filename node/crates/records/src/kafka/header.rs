@@ -35,7 +35,7 @@ pub struct Header {
     pub(crate) base_millis: i64,
     pub(crate) max_millis: i64,
     /// `None` unless it is idempotent.
-    pub(crate) producer: Option<Producer>,
+    pub producer: Option<Producer>,
     pub(crate) records: u32,
 }
 
@@ -64,6 +64,18 @@ impl Header {
             .filter(|producer| producer.id >= 0),
             records: fields.get_u32(),
         })
+    }
+
+    pub(crate) fn empty(millis: i64) -> Self {
+        let (base_millis, max_millis) = (millis, millis);
+        Self {
+            attributes: 0,
+            last_offset_delta: -1,
+            base_millis,
+            max_millis,
+            producer: None,
+            records: 0,
+        }
     }
 
     /// Writes itself over the start of `batch`, whose records follow. Leaves the prefix out.
