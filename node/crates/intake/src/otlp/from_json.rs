@@ -151,7 +151,10 @@ fn put_field(
                 put_members(scanner, fields, out).map(drop)
             });
         }
-        (Text, Value::String(text)) => return Ok(put_bytes(unescape(text).as_bytes())),
+        (Text, Value::String(text)) => {
+            put_bytes(unescape(text).as_bytes());
+            return Ok(());
+        }
         (Hex, Value::String(text)) => hex::decode(text).ok().map(|it| put_bytes(&it)),
         (Base64, Value::String(text)) => {
             let standard = unescape(text).replace('-', "+").replace('_', "/");
