@@ -1,13 +1,15 @@
 //! An open store, as a command gets it.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use stripelog_access::Users;
-use stripelog_engine::{Folder, Store};
+use stripelog_engine::{Folder, Log, Store, Wait};
 use stripelog_search::Search;
 use stripelog_topics::Topics;
 use tokio::runtime::Handle;
 
-use crate::settings;
+use crate::{console::Console, name::ExistingName, settings};
 
 #[derive(Clone)]
 pub struct Held {
@@ -45,10 +47,31 @@ impl Held {
         }
     }
 
-    /// To be called after changing logs or users on the store itself.
+    /// Opens the log that a command names.
+    pub fn log(&self, name: &ExistingName, console: &dyn Console) -> Result<Log> {
+        name.shortfall(&self.store).wait().into_iter().for_each(|warning| console.warn(warning));
+        name.open(&self.store).wait()
+    }
+
+    /// Keeps a daemon's clients from making these topics while `fill` does.
+    pub fn reserving<T>(
+        &self,
+        topics: BTreeSet<String>,
+        fill: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        let Some(daemon) = &self.daemon else { return fill() };
+        let filled = daemon.topics.reserve(topics).wait().map_err(Into::into).and_then(|()| fill());
+        let freed = daemon.topics.reserve(BTreeSet::new()).wait();
+        let noted = daemon.users.refresh().wait();
+        let value = filled?;
+        freed?;
+        noted?;
+        Ok(value)
+    }
+
+    /// To be called after making or deleting logs on the store itself.
     pub async fn refresh(&self) -> Result<()> {
         if let Some(daemon) = &self.daemon {
-            daemon.users.refresh().await?;
             daemon.topics.refresh().await?;
         }
         Ok(())

@@ -19,6 +19,7 @@ mod losses;
 mod settings;
 
 mod console;
+
 mod held;
 
 mod query;

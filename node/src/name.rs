@@ -12,6 +12,15 @@ use stripelog_topics::LogName;
 pub struct ExistingName(String);
 
 impl ExistingName {
+    /// A warning, if it is a topic's plain name and leaves other partitions out.
+    pub async fn shortfall(&self, store: &Store) -> Option<String> {
+        let topic = Some(&self.0).filter(|name| !name.contains('/'))?;
+        store.open_log(&LogName { topic: topic.clone(), partition: 1 }.to_string()).await.ok()?;
+        Some(format!(
+            "{topic} has several partitions, and this is only {topic}/0; name each as {topic}/N"
+        ))
+    }
+
     pub async fn open(&self, store: &Store) -> Result<Log> {
         let as_topic = self.0.parse::<LogName>().map(|name| name.to_string());
         for name in as_topic.iter().chain([&self.0]) {

@@ -1,8 +1,10 @@
 //! What becomes of the node's own keys and blobs in an export, an import and a deletion.
 
+use std::io::{BufRead, Write};
+
 use stripelog_engine::Wait;
 
-use crate::support::{MIB, Store, lines, with_store};
+use crate::support::{MIB, Store, assert_same, lines, with_store};
 
 const OFFSET: &str = "stripelog/topic/a/1/offset/group";
 const SETTINGS: &str = "stripelog/topic/a/settings";
@@ -67,10 +69,26 @@ fn an_export_outlasts_the_deletion_of_a_log() {
     let _node = source.serve();
     let mut export = source.start("export s");
     // It has noted the logs, and cannot pass the first until its pipe is read.
-    std::io::BufRead::fill_buf(export.stdout.as_mut().unwrap()).unwrap();
+    export.stdout.as_mut().unwrap().fill_buf().unwrap();
     source.run("delete s b").ok();
     let export = export.finish();
     assert!(export.stderr.contains("\"b/0\" was deleted meanwhile"), "{}", export.stderr);
     target.start("import s").feed(&export.ok()).ok();
     assert_eq!(target.run("read s c").text(), "one\n");
+}
+
+#[test]
+fn clients_wait_for_a_topic_that_is_being_imported() {
+    let (source, target, text) = (Store::new(), Store::new(), lines(1, 3 * MIB));
+    source.append("a", &text);
+    let (archive, node) = (source.run("export s").ok(), target.serve());
+    let mut import = target.start("import s");
+    // More than the pipe holds, so it is past the heads.
+    import.stdin.as_mut().unwrap().write_all(&archive[..2 * MIB]).unwrap();
+    target.append("other", "which refreshes the topics\n");
+    node.post("/api/topics/a/records", &[], "early\n").refused(503, "being imported");
+    target.start("append s a").feed(b"early\n").fails(1, &["being imported"]);
+    import.feed(&archive[2 * MIB..]).ok();
+    node.post("/api/topics/a/records", &[], "late\n").ok();
+    assert_same(&target.run("read s a").ok(), &[&text[..], b"late\n"].concat());
 }

@@ -11,7 +11,7 @@ mod export;
 mod import;
 
 pub use export::export;
-pub use import::Archive;
+pub use import::{Archive, Clash};
 
 use bytesize::ByteSize;
 

@@ -139,6 +139,9 @@ impl Args {
 
     /// A handle of its own, so that another writer's failure is not taken for ours.
     async fn open_log(&self, held: &Held) -> Result<Log> {
+        if let Some(daemon) = &held.daemon {
+            daemon.topics.check_unreserved(&self.log.topic)?;
+        }
         let name = self.log.to_string();
         match held.store.open_log(&name).await {
             Err(Error::NoSuchLog(_)) => {}

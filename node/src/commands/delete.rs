@@ -20,7 +20,7 @@ impl Args {
     pub fn run(self, global: Global<'_>) -> Result<()> {
         let console = &**global.console;
         let name = global.site(&self.store)?.write(|held @ Held { store, .. }| {
-            let log = self.log.open(store).wait()?;
+            let log = held.log(&self.log, console)?;
             log.delete().wait()?;
             held.refresh().wait()?;
             if let Some(name) = LogName::of_log(log.name()) {

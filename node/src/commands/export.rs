@@ -1,7 +1,6 @@
 use std::{collections::BTreeMap, path::PathBuf};
 
 use anyhow::{Result, anyhow, bail};
-use stripelog_engine::Wait;
 
 use super::global::Global;
 use crate::{
@@ -34,7 +33,7 @@ impl Args {
             warn_of_health(held, console)?;
             let mut named = BTreeMap::new();
             for name in &self.logs {
-                let log = name.open(store).wait()?;
+                let log = held.log(name, console)?;
                 named.insert(log.name().to_owned(), log);
             }
             let only = (!named.is_empty()).then(|| named.into_values().collect());

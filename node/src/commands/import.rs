@@ -1,11 +1,11 @@
 use std::{io::BufReader, num::NonZeroU64, path::PathBuf};
 
 use anyhow::{Context, Result, anyhow};
-use stripelog_engine::Wait;
+use stripelog_engine::Error;
 
 use super::global::Global;
 use crate::{
-    archive::Archive,
+    archive::{Archive, Clash},
     held::Held,
     lines::Input,
     paced::Paced,
@@ -52,13 +52,9 @@ impl Args {
         let _turn = global.take_turn("import")?;
         let summary = global.site(&self.store)?.write(|held @ Held { store, .. }| {
             warn_of_health(held, console)?;
-            archive.check(store).map_err(untouched)?;
-            let imported = archive.import(store, &console.progress(terminal::BYTES_BAR, None));
-            let noted = held.refresh().wait();
-            imported.and_then(|summary| noted.map(|()| summary)).map_err(|error| {
-                anyhow!(
-                    "{error:#}\nWhat came before is stored, and a new import goes on from there."
-                )
+            held.reserving(archive.topics(), || {
+                archive.check(store).map_err(untouched)?;
+                archive.import(store, &console.progress(terminal::BYTES_BAR, None)).map_err(explain)
             })
         })?;
         for what in &summary.left_out {
@@ -67,5 +63,16 @@ impl Args {
         summary.warnings.iter().for_each(|warning| console.warn(warning));
         console.confirm(format_args!("Imported {summary}."));
         Ok(())
+    }
+}
+
+fn explain(error: anyhow::Error) -> anyhow::Error {
+    match error.downcast_ref() {
+        Some(Error::EndMismatch { log, .. }) => anyhow!(
+            "something else wrote to {log:?} meanwhile, so it is no longer a copy; stop its writers, \
+             and import into another store, or delete it and import again"
+        ),
+        _ if error.is::<Clash>() => anyhow!("{error}\nWhat came before is stored."),
+        _ => anyhow!("{error:#}\nWhat came before is stored, and a new import goes on from there."),
     }
 }

@@ -120,7 +120,7 @@ impl Command {
             | Self::Export(export::Args { store, .. })
             | Self::Import(import::Args { store, .. })
             | Self::Bench(bench::Args { store, .. }) => Some(store),
-            Self::Retain(args) => args.is_change().then_some(&args.store),
+            Self::Retain(args) => args.limits.are_given().then_some(&args.store),
             Self::Disk(args) => Some(args.store()),
             Self::Topic(args) => args.changes(),
             Self::User(args) => args.changes(),

@@ -3,14 +3,16 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use bytesize::ByteSize;
 use clap::{builder::BoolishValueParser, value_parser};
+use futures_util::future::try_join_all;
 use stripelog_engine::Wait;
 use stripelog_topics::{Settings, Topic, TopicError};
 
 use super::{
-    arguments::{self, Listing},
+    arguments::{self, Limits, Listing},
     global::Global,
 };
 use crate::{
+    held::Held,
     query::{Query, TopicRow},
     table::{row, table},
     terminal, units, upkeep,
@@ -59,6 +61,8 @@ struct Shape {
     /// Whether the daemon keeps a full-text index of it
     #[arg(long, value_name = "on|off", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
     index: Option<bool>,
+    #[command(flatten)]
+    limits: Limits,
 }
 
 impl Args {
@@ -94,7 +98,11 @@ impl Shape {
     fn create(&self, global: Global<'_>) -> Result<String> {
         let (Which { store, topic }, width) = (&self.which, self.partitions.unwrap_or(1));
         global.site(store)?.write(|held| {
-            Ok(describe(&*held.topics().wait()?.create(topic, width, self.settings()).wait()?))
+            self.finish(
+                global,
+                held,
+                &*held.topics().wait()?.create(topic, width, self.settings()).wait()?,
+            )
         })
     }
 
@@ -108,8 +116,20 @@ impl Shape {
                 ensure!(width >= had, "{topic} has {had} partitions, and can only be given more");
                 topics.grow(topic, width).wait()?;
             }
-            Ok(describe(&*topics.configure(topic, self.settings()).wait()?))
+            self.finish(global, held, &*topics.configure(topic, self.settings()).wait()?)
         })
+    }
+
+    /// Sets the retention of every partition.
+    fn finish(&self, global: Global<'_>, held: &Held, topic: &Topic) -> Result<String> {
+        if self.limits.are_given() {
+            let retain = topic.partitions.values().map(async |it| {
+                it.log.retain(self.limits.over(it.log.info().await?.retention)).await
+            });
+            try_join_all(retain).wait()?;
+            upkeep::tidy(&held.store, &**global.console)?;
+        }
+        Ok(describe(topic))
     }
 }
 

@@ -21,8 +21,8 @@ pub struct Args {
 impl Args {
     pub fn run(self, global: Global<'_>) -> Result<()> {
         let console = &**global.console;
-        let info = global.site(&self.store)?.write(|Held { store, .. }| {
-            let log = self.log.open(store).wait()?;
+        let info = global.site(&self.store)?.write(|held @ Held { store, .. }| {
+            let log = held.log(&self.log, console)?;
             log.trim(Offset(self.before)).wait()?;
             upkeep::tidy(store, console)?;
             Ok(log.info().wait()?)

@@ -80,6 +80,11 @@ impl Query {
         {
             sink(Part::Warning(warning), &[])?;
         }
+        if let Self::Log(name) | Self::Read(name, _) = self
+            && let Some(warning) = name.shortfall(store).await
+        {
+            sink(Part::Warning(warning), &[])?;
+        }
         Ok(match self {
             Self::Logs => {
                 let rows = store.logs().await?.into_iter().map(LogRow::from);

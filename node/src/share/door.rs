@@ -16,7 +16,10 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use rustix::{net::sockopt::socket_peercred, process::geteuid};
+use rustix::{
+    net::sockopt::socket_peercred,
+    process::{Uid, geteuid},
+};
 use stripelog_engine::Folder;
 
 const NO_SOCKET: &str = "cannot make a local socket; raise the limit on open files (ulimit -n)";
@@ -65,15 +68,19 @@ impl Door {
         }
     }
 
+    /// Whether we and `other` are those two, in either order.
+    fn is_root_and_owner(&self, other: Uid) -> bool {
+        [[self.owner, 0], [0, self.owner]].contains(&[geteuid().as_raw(), other.as_raw()])
+    }
+
     pub fn knock(&self) -> Result<Knock> {
         let stream = match UnixStream::connect_addr(&self.address) {
             Err(error) if error.kind() == ErrorKind::ConnectionRefused => return Ok(Knock::Nobody),
             Err(error) if is_forbidden(&error) => return Ok(Knock::Stranger),
             connected => connected.context(NO_SOCKET)?,
         };
-        let us = geteuid();
         Ok(match socket_peercred(&stream) {
-            Ok(peer) if peer.uid == us || us.is_root() && peer.uid.as_raw() == self.owner => {
+            Ok(peer) if peer.uid == geteuid() || self.is_root_and_owner(peer.uid) => {
                 Knock::Answered(Holder { stream, pid: peer.pid.as_raw_pid() })
             }
             _ => Knock::Stranger,
@@ -87,6 +94,19 @@ fn is_forbidden(error: &io::Error) -> bool {
         || error.raw_os_error() == Some(rustix::io::Errno::AFNOSUPPORT.raw_os_error())
 }
 
-pub fn may_enter(caller: &UnixStream) -> bool {
-    socket_peercred(caller).is_ok_and(|peer| peer.uid == geteuid() || peer.uid.is_root())
+/// What a holder does for a caller.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Standing {
+    Trusted,
+    /// Root gives the store up to the owner of its folder, and does nothing else on that one's word.
+    Owner,
+}
+
+/// `None` for a stranger.
+pub fn standing(caller: &UnixStream, folder: &Path) -> Option<Standing> {
+    let (us, peer) = (geteuid(), socket_peercred(caller).ok()?.uid);
+    if peer == us || peer.is_root() {
+        return Some(Standing::Trusted);
+    }
+    (us.is_root() && folder.metadata().ok()?.uid() == peer.as_raw()).then_some(Standing::Owner)
 }

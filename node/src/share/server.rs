@@ -19,7 +19,7 @@ use stripelog_engine::Wait;
 
 use super::{
     PAUSE,
-    door::{self, Role},
+    door::{self, Role, Standing},
     remote::Remote,
     wire::{self, Fault, Reply, Request},
 };
@@ -104,12 +104,12 @@ impl Host {
     fn accept(self: Arc<Self>, listener: &UnixListener) {
         for caller in listener.incoming() {
             match caller {
-                Ok(caller) if door::may_enter(&caller) => {
-                    let host = self.clone();
+                Ok(caller) => {
+                    let standing = door::standing(&caller, self.keeper.held().folder.path());
+                    let (Some(standing), host) = (standing, self.clone()) else { continue };
                     // A caller that is dropped, here or there, tries again.
-                    let _ = thread::Builder::new().spawn(move || host.serve(&caller));
+                    let _ = thread::Builder::new().spawn(move || host.serve(&caller, standing));
                 }
-                Ok(_) => {}
                 Err(error) if error.kind() == io::ErrorKind::InvalidInput => return,
                 // Out of files, most likely. Its own work matters more than its callers'.
                 Err(_) => thread::sleep(PAUSE),
@@ -124,20 +124,25 @@ impl Host {
         }
     }
 
-    fn serve(&self, caller: &UnixStream) -> io::Result<()> {
+    fn serve(&self, caller: &UnixStream, standing: Standing) -> io::Result<()> {
+        let refuse = |text| wire::send(caller, &Reply::End(Err(Fault::Message(text))), &[]);
         match wire::receive(&mut BufReader::new(caller), &mut Vec::new()) {
             Ok(None) => Ok(()),
-            Ok(Some(Request::Ask(query))) => self.answer(caller, &query),
-            Ok(Some(Request::Run(arguments, surroundings))) => {
-                self.run(caller, arguments, surroundings)
-            }
             Ok(Some(Request::GiveUp)) if self.role == Role::Reader => {
                 // Our own query hears of any failure when it closes the store in its turn.
                 let _ = self.keeper.held().store.close().wait();
                 self.stop_accepting();
                 Ok(())
             }
-            _ => wire::send(caller, &Reply::End(Err(Fault::Message(ANOTHER_RELEASE.into()))), &[]),
+            _ if standing == Standing::Owner => refuse(format!(
+                "the store is in use: root has it open, in process {}; run this as root, or stop that",
+                std::process::id(),
+            )),
+            Ok(Some(Request::Ask(query))) => self.answer(caller, &query),
+            Ok(Some(Request::Run(arguments, surroundings))) => {
+                self.run(caller, arguments, surroundings)
+            }
+            _ => refuse(ANOTHER_RELEASE.into()),
         }
     }
 

@@ -55,6 +55,7 @@ impl From<TopicError> for Refusal {
             TopicError::Exists(_) => ResponseError::TopicAlreadyExists,
             TopicError::Unknown(_) => ResponseError::UnknownTopicOrPartition,
             TopicError::TooManyPartitions(_) => ResponseError::PolicyViolation,
+            TopicError::Reserved(_) => ResponseError::LeaderNotAvailable,
             TopicError::Store(error) => return error.into(),
         };
         Self::new(code, error)

@@ -1,6 +1,9 @@
 //! The topics of a running node.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use futures_util::future::try_join_all;
 use stripelog_engine::{Error, Retention, Store};
@@ -23,6 +26,9 @@ pub enum TopicError {
     /// The node has a limit on the partitions of all topics together.
     #[error("the node would have more than {0} partitions; delete a topic, or raise the limit")]
     TooManyPartitions(usize),
+    /// It is being filled on the store itself. A retry can work.
+    #[error("the topic {0:?} is being imported; try again when that is done")]
+    Reserved(String),
     /// The store refused.
     #[error(transparent)]
     Store(#[from] Error),
@@ -37,6 +43,7 @@ pub struct Topics {
     store: Store,
     max_partitions: usize,
     by_name: watch::Sender<ByName>,
+    reserved: watch::Sender<BTreeSet<String>>,
     /// Held through each change. It says whether one has failed or was dropped halfway, so that the store may
     /// differ from the list.
     turn: Arc<Mutex<bool>>,
@@ -47,8 +54,8 @@ impl Topics {
     pub async fn open(store: Store, max_partitions: usize) -> Result<Self> {
         // A store that cannot write can still be read, and each creation sweeps again.
         let _ = belongings::sweep(&store, None).await;
-        let topics =
-            Self { store, max_partitions, by_name: watch::Sender::default(), turn: Arc::default() };
+        let (by_name, reserved, turn) = Default::default();
+        let topics = Self { store, max_partitions, by_name, reserved, turn };
         topics.refresh().await?;
         Ok(topics)
     }
@@ -86,11 +93,29 @@ impl Topics {
         self.reload().await
     }
 
+    /// Keeps those of `names` that are no topics yet from being listed or made, while their logs are
+    /// filled on the store itself. The names of the call before become free, and it refreshes.
+    pub async fn reserve(&self, mut names: BTreeSet<String>) -> Result<()> {
+        let _turn = self.turn.lock().await;
+        names.retain(|name| self.get(name).is_none());
+        self.reserved.send_replace(names);
+        self.reload().await
+    }
+
+    /// Fails if the name is [reserved](Topics::reserve).
+    pub fn check_unreserved(&self, name: &str) -> Result<()> {
+        match self.reserved.borrow().contains(name) {
+            true => Err(TopicError::Reserved(name.to_owned())),
+            false => Ok(()),
+        }
+    }
+
     async fn reload(&self) -> Result<()> {
         let mut numbers = BTreeMap::<String, Vec<u32>>::new();
         for log in self.store.logs().await?.iter().filter_map(|log| LogName::of_log(&log.name)) {
             numbers.entry(log.topic).or_default().push(log.partition);
         }
+        numbers.retain(|name, _| self.check_unreserved(name).is_ok());
         let found = try_join_all(numbers.into_iter().map(|(name, it)| self.find(name, it))).await?;
         let found = found.into_iter().filter(|topic| !topic.partitions.is_empty());
         self.by_name.send_replace(found.map(|it| (it.name.clone(), Arc::new(it))).collect());
@@ -196,6 +221,7 @@ impl Topics {
         check_topic(name)?;
         loop {
             let mut is_stale = self.take_turn().await?;
+            self.check_unreserved(name)?;
             let known = self.get(name);
             let (width, settings) = decide(known.clone())?;
             let topic = known.map_or_else(

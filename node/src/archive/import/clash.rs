@@ -19,15 +19,19 @@ pub fn blob(name: &str) -> String {
     format!("the blob {name:?}")
 }
 
-pub fn describe(clashes: &[String]) -> String {
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Clash(String);
+
+pub fn describe(clashes: &[String]) -> Clash {
     let mut names = clashes[..clashes.len().min(MOST_NAMED)].join(", ");
     if clashes.len() > MOST_NAMED {
         names += &format!(" and {} more", clashes.len() - MOST_NAMED);
     }
-    format!(
+    Clash(format!(
         "the store and the archive differ in {names}, or do not overlap there, and an import \
          replaces nothing; import into a new store"
-    )
+    ))
 }
 
 pub fn check(store: &Store, logs: &[LogHead], blobs: &[BlobHead], keys: &[Key]) -> Result<()> {

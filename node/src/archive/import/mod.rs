@@ -7,13 +7,13 @@ mod batch;
 mod clash;
 mod log;
 
-use std::io::Read;
+use std::{collections::BTreeSet, io::Read};
 
 use anyhow::{Result, bail, ensure};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use indicatif::ProgressBar;
 use stripelog_engine::{Blob, BlobWriter, Error, Log, Retention, Store, Wait};
-use stripelog_topics::belongings;
+use stripelog_topics::{LogName, belongings};
 
 use super::{
     Summary,
@@ -23,6 +23,7 @@ use super::{
 };
 use crate::units;
 use batch::Batches;
+pub use clash::Clash;
 use log::LogCopy;
 
 /// Enough for new logs to share their WAL writes.
@@ -57,6 +58,10 @@ impl<R: Read> Archive<R> {
                 _ => bail!(MALFORMED),
             }
         }
+    }
+
+    pub fn topics(&self) -> BTreeSet<String> {
+        self.logs.iter().filter_map(|head| LogName::of_log(&head.name)).map(|it| it.topic).collect()
     }
 
     /// Finds the names that `store` uses for something else, as far as the heads can tell.
