@@ -38,7 +38,7 @@ pub const KEYS: &[Key] = keys! {
     "kafka.max_producer_states": COUNT => kafka.max_producer_states,
     /// How long an empty group waits for more members after one has joined.
     "kafka.groups.initial_delay": TIME => kafka.groups.initial_delay,
-    /// How long a group without members keeps its offsets.
+    /// How long, at least, an idle group keeps its offsets.
     "kafka.groups.retention": TIME => kafka.groups.retention,
     /// The memory for groups, their members and their offsets.
     "kafka.groups.memory": SIZE => kafka.groups.memory_bytes,

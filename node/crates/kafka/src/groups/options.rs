@@ -18,7 +18,8 @@ pub struct GroupOptions {
     /// How long an empty group waits for more members after one has joined, so that consumers that
     /// start together rebalance once. Default 3 s.
     pub initial_delay: Duration,
-    /// How long a group keeps its offsets when it has no members and commits nothing. Default 30 days.
+    /// How long, at least, a group keeps its offsets when it has no members and commits nothing. They
+    /// then go only while offsets take over half of their memory. Default 30 days.
     pub retention: Duration,
     /// Half is for groups and their members, and half for offsets. They take at most as much again
     /// of the store's memory for keys. Default 32 MiB.

@@ -81,10 +81,16 @@ impl Table {
         self.slots.get(id).map_or(0, active)
     }
 
+    /// The groups take over half of their memory.
+    pub fn is_crowded(&self) -> bool {
+        self.bytes > self.max_bytes / 2
+    }
+
     /// Makes the group if there is none.
     pub fn ensure(&mut self, id: &str, now: Now) -> Outcome<()> {
         if !self.slots.contains_key(id) {
             if self.bytes + GROUP_BYTES + id.len() > self.max_bytes {
+                tracing::warn!(group = id, "groups fill their memory; delete some, or raise it");
                 return Err(ResponseError::GroupMaxSizeReached);
             }
             self.insert(id, Snapshot::default(), now);

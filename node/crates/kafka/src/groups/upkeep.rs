@@ -42,6 +42,9 @@ pub async fn run(table: Arc<Mutex<Table>>, offsets: Offsets, retention: Duration
 }
 
 /// Deletes the groups that have been idle for too long. What fails is tried again the next time.
+///
+/// Offsets go only when their room is needed: after an import or a leap of the clock, those of live
+/// consumers look old too.
 pub async fn expire(table: &Mutex<Table>, offsets: &Offsets, retention: Duration, now: Now) {
     let idle_s = |since_s: u64| now.unix_s.saturating_sub(since_s);
     let has_expired = |ledger: &Ledger, id: &str| {
@@ -52,7 +55,7 @@ pub async fn expire(table: &Mutex<Table>, offsets: &Offsets, retention: Duration
     let expired: Vec<String> = offsets.look(|ledger| {
         ledger.groups().filter(|id| has_expired(ledger, id)).map(str::to_owned).collect()
     });
-    for id in expired {
+    for id in expired.into_iter().take_while(|_| offsets.are_crowded()) {
         let still_expired = |ledger: &Ledger| match has_expired(ledger, &id) {
             true => Ok(ledger.places(&id)),
             false => Err(ResponseError::NonEmptyGroup),
@@ -65,7 +68,9 @@ pub async fn expire(table: &Mutex<Table>, offsets: &Offsets, retention: Duration
     let removals: Vec<_> = offsets.look(|ledger| {
         let mut table = table.lock();
         let ids = table.iter().map(|(id, _)| id);
-        let ids = ids.filter(|id| idle_s(table.active_s(id, now)) > LINGER_S && !ledger.has(id));
+        let ids = ids.filter(|id| idle_s(table.active_s(id, now)) > LINGER_S);
+        // Its offsets are all that an empty group needs, and it must not keep members out of others.
+        let ids = ids.filter(|id| table.is_crowded() || !ledger.has(id));
         let ids: Vec<String> = ids.map(str::to_owned).collect();
         ids.iter().filter_map(|id| table.remove(id)).collect()
     });

@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use prost::Message;
+use stripelog_engine::Error;
 use stripelog_topics::Partition;
 
 /// What an offset takes in memory beside its names and its metadata, roughly.
@@ -32,9 +33,10 @@ pub struct Entry {
 }
 
 impl Entry {
-    /// An offset goes with its log, even if another is made under that name.
+    /// An offset goes with its log, even if another is made under that name. A store that has
+    /// stopped has lost none.
     fn is_live(&self) -> bool {
-        self.partition.watch.offsets().is_ok()
+        !matches!(self.partition.watch.offsets(), Err(Error::NoSuchLog(_)))
     }
 
     fn memory_bytes(&self, group: &str, (topic, _): &Place) -> usize {

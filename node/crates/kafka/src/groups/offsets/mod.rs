@@ -89,6 +89,11 @@ impl Offsets {
         look(&self.state.lock().ledger)
     }
 
+    /// They take over half of their memory.
+    pub fn are_crowded(&self) -> bool {
+        self.look(Ledger::memory_bytes) > self.max_bytes / 2
+    }
+
     /// Commits all or none.
     pub async fn commit(&self, group: &str, mut entries: BTreeMap<Place, Entry>) -> Outcome<()> {
         let turn = self.turn.clone().read_owned().await;

@@ -106,22 +106,37 @@ async fn offsets_that_members_use_cannot_be_deleted() {
 }
 
 #[tokio::test]
-async fn only_groups_without_members_expire() {
-    let (options, now) = (GroupOptions::default(), Now::read());
+async fn idle_groups_give_way_only_when_their_room_is_needed() {
+    let (options, now) = (GroupOptions { memory_bytes: 10_000, ..Default::default() }, Now::read());
     let rig = Rig::new(options).await;
+    let expire = async |days: u64| {
+        let table = Table::load(rig.topics.store().clone(), &options, now).await.unwrap();
+        let (table, later) = (Mutex::new(table), Now { unix_s: now.unix_s + days * 86_400, ..now });
+        upkeep::expire(&table, rig.groups.offsets(), options.retention, later).await;
+        let slots = table.lock().iter().count();
+        (slots, rig.offsets("idle").await.len(), rig.offsets("joined").await.len())
+    };
     for group in ["idle", "joined"] {
         rig.commit(group, "a", 1).await.unwrap();
     }
-    rig.enter("joined", "a").await.unwrap();
-    rig.leave("left", rig.enter("left", "a").await.unwrap()).await.unwrap();
+    rig.leave("idle", rig.enter("idle", "a").await.unwrap()).await.unwrap();
+    assert_eq!(expire(31).await, (1, 1, 1));
 
-    let table = Mutex::new(Table::load(rig.topics.store().clone(), &options, now).await.unwrap());
-    for (days, kept) in [(29, 1), (31, 0)] {
-        let later = Now { unix_s: now.unix_s + days * 86_400, ..now };
-        upkeep::expire(&table, rig.groups.offsets(), options.retention, later).await;
-        assert_eq!((rig.offsets("idle").await.len(), rig.offsets("joined").await.len()), (kept, 1));
-    }
+    rig.enter("joined", "a").await.unwrap();
+    let mut wordy = commit_request("wordy", "a", 1);
+    wordy.topics[0].partitions[0].committed_metadata = Some(name(&"x".repeat(3000)));
+    rig.send_commit(wordy).await.unwrap();
+    assert_eq!(expire(29).await, (1, 1, 1));
+    assert_eq!(expire(31).await, (1, 0, 1));
     assert_eq!(rig.restart().await.list(), ["joined Stable"]);
+}
+
+#[tokio::test]
+async fn a_store_that_has_stopped_is_not_taken_for_one_without_offsets() {
+    let rig = Rig::new(GroupOptions::default()).await;
+    rig.commit("g", "a", 5).await.unwrap();
+    rig.topics.store().close().await.unwrap();
+    assert_eq!(rig.offsets("g").await, ["a=5"]);
 }
 
 #[tokio::test]
