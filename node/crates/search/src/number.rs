@@ -44,9 +44,14 @@ impl Number {
 
     /// Reads a string that holds only a number. An exponent would make numbers of hexadecimal names.
     #[inline]
-    pub fn in_string(text: &str) -> Option<Self> {
-        let is_plain = text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'.' | b'-'));
-        is_plain.then(|| Self::parse(text))?
+    pub fn in_string(text: &[u8]) -> Option<Self> {
+        let is_digits = |part: &[u8]| part.iter().all(u8::is_ascii_digit);
+        let unsigned = text.strip_prefix(b"-").unwrap_or(text);
+        let is_plain = match unsigned.iter().position(|byte| !byte.is_ascii_digit()) {
+            Some(at) => unsigned[at] == b'.' && is_digits(&unsigned[at + 1..]),
+            None => true,
+        };
+        is_plain.then(|| Self::parse(str::from_utf8(text).ok()?))?
     }
 }
 
@@ -67,7 +72,7 @@ mod tests {
     #[test]
     fn names_and_addresses_are_no_numbers() {
         for text in ["", "-", "007", "1.", ".5", "10.0.0.1", "2027-01-04", "12e45", "inf"] {
-            assert_eq!(Number::in_string(text), None, "{text}");
+            assert_eq!(Number::in_string(text.as_bytes()), None, "{text}");
         }
     }
 }

@@ -1,5 +1,7 @@
 //! Splits text into words, in records and in queries alike.
 
+use std::borrow::Cow;
+
 use crate::limits::MAX_QUERY_BYTES;
 
 /// No query holds a word this long, even in lower case, so none can tell that longer ones are cut.
@@ -7,11 +9,15 @@ const MAX_TAIL_BYTES: usize = 2 * MAX_QUERY_BYTES;
 const HEAD_BYTES: usize = size_of::<u128>();
 const LOW_BITS: u128 = u128::from_ne_bytes([0x7F; HEAD_BYTES]);
 
-const FOLDED_ASCII: [u8; 256] = {
-    let (mut table, mut byte) = ([0; 256], 0u8);
+/// Marks the bytes that may not stand for themselves: those beyond ASCII, and the backslash.
+const UNPLAIN: u8 = 0x80;
+const FOLDED: [u8; 256] = {
+    let (mut table, mut byte) = ([UNPLAIN; 256], 0u8);
     while byte.is_ascii() {
         if byte.is_ascii_alphanumeric() {
             table[byte as usize] = byte.to_ascii_lowercase();
+        } else if byte != b'\\' {
+            table[byte as usize] = 0;
         }
         byte += 1;
     }
@@ -59,36 +65,44 @@ pub struct Splitter {
 }
 
 impl Splitter {
-    fn fold_unicode(&mut self, text: &[u8]) {
+    /// Takes `text`, through `decode` unless it is ASCII without a backslash, as most text is.
+    #[inline]
+    pub fn take<'a>(&mut self, text: &'a [u8], decode: impl FnOnce(&'a [u8]) -> Cow<'a, str>) {
+        let mut marks = 0;
+        self.folded.clear();
+        self.folded.extend(text.iter().map(|&byte| {
+            marks |= FOLDED[byte as usize];
+            FOLDED[byte as usize]
+        }));
+        if marks & UNPLAIN != 0 {
+            self.fold_any(&decode(text));
+        }
+        self.folded.extend_from_slice(&[0; HEAD_BYTES - 1]);
+    }
+
+    fn fold_any(&mut self, text: &str) {
+        self.folded.clear();
         let push = |folded: &mut Vec<u8>, c: char| {
             folded.extend_from_slice(c.encode_utf8(&mut [0; 4]).as_bytes());
         };
-        for chunk in text.utf8_chunks() {
-            for c in chunk.valid().chars() {
-                if c.is_ascii() {
-                    self.folded.push(FOLDED_ASCII[c as usize]);
-                } else if stands_alone(c) {
-                    ['\0', c, '\0'].into_iter().for_each(|c| push(&mut self.folded, c));
-                } else if c.is_alphanumeric() {
-                    // A capital sigma has two lower cases, by its place in the word.
-                    let lower = c.to_lowercase().map(|c| if c == 'ς' { 'σ' } else { c });
-                    lower.for_each(|c| push(&mut self.folded, c));
-                } else {
-                    self.folded.push(0);
-                }
+        for c in text.chars() {
+            if c.is_ascii() {
+                self.folded.push(FOLDED[c as usize] & !UNPLAIN);
+            } else if stands_alone(c) {
+                ['\0', c, '\0'].into_iter().for_each(|c| push(&mut self.folded, c));
+            } else if c.is_alphanumeric() {
+                // A capital sigma has two lower cases, by its place in the word.
+                let lower = c.to_lowercase().map(|c| if c == 'ς' { 'σ' } else { c });
+                lower.for_each(|c| push(&mut self.folded, c));
+            } else {
+                self.folded.push(0);
             }
-            self.folded.push(0);
         }
     }
 
+    /// Visits the words of the text that it took last.
     #[inline]
-    pub fn split(&mut self, text: &[u8], mut visit: impl FnMut(Word<'_>)) {
-        self.folded.clear();
-        match text.is_ascii() {
-            true => self.folded.extend(text.iter().map(|&byte| FOLDED_ASCII[byte as usize])),
-            false => self.fold_unicode(text),
-        }
-        self.folded.extend_from_slice(&[0; HEAD_BYTES - 1]);
+    pub fn for_each(&self, mut visit: impl FnMut(Word<'_>)) {
         let mut rest = &self.folded[..];
         while let Some((head, after)) = rest.split_first_chunk() {
             let head = u128::from_le_bytes(*head);
@@ -110,8 +124,9 @@ impl Splitter {
 }
 
 pub fn words_of(text: &str) -> Vec<Vec<u8>> {
-    let mut words = Vec::new();
-    Splitter::default().split(text.as_bytes(), |word| {
+    let (mut words, mut splitter) = (Vec::new(), Splitter::default());
+    splitter.take(text.as_bytes(), |_| text.into());
+    splitter.for_each(|word| {
         let mut bytes = Vec::new();
         word.write(&mut bytes);
         words.push(bytes);

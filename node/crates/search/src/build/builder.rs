@@ -2,10 +2,14 @@
 
 use std::{io, ops::Range};
 
-use stripelog_records::{Content, Field, Flattener, Parsed};
+use stripelog_records::{
+    Content, Parsed,
+    json::{Value, unescape},
+};
 
 use super::{
     fields::Fields,
+    paths::Paths,
     vocabulary::{Kind, Vocabulary},
 };
 use crate::{
@@ -30,11 +34,12 @@ struct Terms {
 }
 
 impl Terms {
+    /// Adds the text that the splitter took last.
     #[inline]
-    fn add(&mut self, doc: u32, name: &[u8], text: &[u8], is_number: bool, number: Option<Number>) {
+    fn add(&mut self, doc: u32, name: &[u8], is_number: bool, number: Option<Number>) {
         let (field, state) = self.fields.meet(name, doc);
         let (slot, mut position) = (Slot { is_number, field }, state.position);
-        self.splitter.split(text, |word| {
+        self.splitter.for_each(|word| {
             self.words.meet(word, slot, position);
             position += 1;
         });
@@ -43,26 +48,36 @@ impl Terms {
         if let Some(number) = number {
             self.numbers.meet_number(number, slot);
         }
-        self.text_bytes += text.len();
     }
 
-    fn add_field(&mut self, doc: u32, name: &str, value: Field<'_>) {
+    fn add_text(&mut self, doc: u32, text: &[u8]) {
+        self.text_bytes += text.len();
+        self.splitter.take(text, String::from_utf8_lossy);
+        self.add(doc, PLAIN_TEXT, false, None);
+    }
+
+    #[inline]
+    fn add_value(&mut self, doc: u32, name: &[u8], value: Value<'_>) {
         let mut digits = itoa::Buffer::new();
-        let (text, is_number, number) = match value {
-            Field::Text(text) => (text, false, Number::in_string(text)),
-            Field::Integer(it) => (digits.format(it), true, Some(Number::of_integer(it))),
-            Field::Number(text) => (text, true, Number::parse(text)),
-            Field::Bool(it) => (if it { "true" } else { "false" }, false, None),
-            Field::Null => return,
+        let (text, is_number, number): (&[u8], _, _) = match value {
+            Value::String(text) => (text, false, Number::in_string(text)),
+            Value::Integer(it) => {
+                (digits.format(it).as_bytes(), true, Some(Number::of_integer(it)))
+            }
+            Value::Number(text) => (text, true, str::from_utf8(text).ok().and_then(Number::parse)),
+            Value::Bool(it) => (if it { b"true" } else { b"false" }, false, None),
+            _ => return,
         };
-        self.add(doc, name.as_bytes(), text.as_bytes(), is_number, number);
+        self.text_bytes += text.len();
+        self.splitter.take(text, unescape);
+        self.add(doc, name, is_number, number);
     }
 }
 
 /// Gathers the records of one piece. It keeps its buffers for the next.
 #[derive(Default)]
 pub struct Builder {
-    flattener: Flattener,
+    paths: Paths,
     terms: Terms,
     times: Vec<i64>,
     offsets: Vec<i64>,
@@ -80,9 +95,9 @@ impl Builder {
     pub fn add(&mut self, record: Parsed<'_>) {
         let doc = self.times.len() as u32;
         match record.content {
-            Content::Text(text) => self.terms.add(doc, PLAIN_TEXT, text, false, None),
+            Content::Text(text) => self.terms.add_text(doc, text),
             Content::Fields(tokens) => {
-                self.flattener.fields(tokens, |name, value| self.terms.add_field(doc, name, value));
+                self.paths.for_each(tokens, |name, value| self.terms.add_value(doc, name, value));
             }
         }
         self.terms.words.end_record();

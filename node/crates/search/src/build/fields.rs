@@ -4,8 +4,6 @@ use std::{collections::HashMap, io, ops::Range, sync::Arc};
 
 use tantivy::postings::FieldSerializer;
 
-use crate::piece::terms::MAX_NAME_BYTES;
-
 /// What a field takes beside its name, by estimate.
 const FIELD_BYTES: usize = 160;
 
@@ -35,7 +33,6 @@ impl Fields {
     /// Notes that `doc`, the latest record, has the field, and gives that with its number so far.
     #[inline]
     pub fn meet(&mut self, name: &[u8], doc: u32) -> (u32, &mut Field) {
-        let name = &name[..name.len().min(MAX_NAME_BYTES)];
         let expected = self.fields.get(self.last).map(|last| last.next);
         self.last = match expected.filter(|&it| *self.fields[it].name == *name) {
             Some(number) => number,

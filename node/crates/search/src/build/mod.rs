@@ -5,6 +5,9 @@
 
 // Each module uses only those above it.
 mod fields;
+mod paths;
+mod table;
+
 mod vocabulary;
 
 mod builder;

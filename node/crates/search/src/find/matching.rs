@@ -224,12 +224,18 @@ impl Matcher<'_> {
         let mut sequence = Vec::from_iter(whole.iter().map(index_of));
         let (index, by_slot) =
             (self.reader.dictionary(WORDS)?, self.terms_by_slot(&distinct, slots)?);
-        for terms in by_slot.values() {
-            phrase::find(open(&index, terms)?, &sequence, within, found, self.patience)?;
-        }
-        let Some(prefix) = prefix.first().filter(|_| !found.is_empty()) else { return Ok(()) };
+        let Some(prefix) = prefix.first().filter(|_| !by_slot.is_empty()) else {
+            return by_slot.values().try_for_each(|terms| {
+                phrase::find(open(&index, terms)?, &sequence, within, found, self.patience)
+            });
+        };
 
-        let candidates = std::mem::replace(found, Docs::none_of(self.reader.docs));
+        // The rarest of the whole words rules most of the prefix's terms out, and cheaply.
+        let mut candidates = Docs::none_of(self.reader.docs);
+        for rarest in by_slot.values().filter_map(|it| it.iter().min_by_key(|term| term.doc_freq)) {
+            for_each_doc(&index, rarest, |doc| candidates.insert(doc))?;
+        }
+        candidates.keep_only(within);
         let mut opened = HashMap::new();
         sequence.push(distinct.len());
         self.for_each_term(prefix, true, slots, |slot, last| {
