@@ -196,17 +196,18 @@ def main() -> None:
     parser.add_argument("--rate", type=float, default=70, help="MB/s, for freshness")
     parser.add_argument("--seconds", type=int, default=30, help="for freshness")
     arguments = parser.parse_args()
+    program = arguments.program.resolve()
     records = arguments.folder.resolve() / "records.ndjson"
     data = records.with_name(f"{arguments.step}.data")
     data.mkdir()
     try:
         match arguments.step:
             case "stripelog":
-                stripelog(arguments.program, data, records)
+                stripelog(program, data, records)
             case "freshness":
-                freshness(arguments.program, data, records, arguments.rate, arguments.seconds)
+                freshness(program, data, records, arguments.rate, arguments.seconds)
             case "fields":
-                field_names(arguments.program, data)
+                field_names(program, data)
             case step:
                 clickhouse(data, records, TEXT_INDEXES[step])
     finally:

@@ -37,6 +37,7 @@ mod retention;
 mod round_trip;
 mod salvage;
 mod scrub;
+mod searching;
 mod selecting;
 mod serving;
 mod sharing;

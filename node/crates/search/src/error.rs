@@ -20,8 +20,8 @@ pub enum SearchError {
     /// The search ran out of time while the index was being built. A retry can work.
     #[error("the index is still being built, with {0} records to go; try again shortly")]
     CatchingUp(u64),
-    /// Part of the index cannot be read, and is built again from the log. A retry can work.
-    #[error("the index is damaged ({0}), and is being built again; try again shortly")]
+    /// Part of the index cannot be read, even after it has been built again.
+    #[error("the index cannot be read ({0}); look at the status of the store")]
     Damaged(String),
     /// The store cannot give the records.
     #[error(transparent)]

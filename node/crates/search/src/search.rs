@@ -90,13 +90,25 @@ impl Search {
         let indexes =
             self.indexes.of(topic).ok_or_else(|| SearchError::UnknownTopic(topic.to_owned()))?;
         let _admitted = self.admitted.try_acquire().map_err(|_| SearchError::Busy)?;
-        let answer = tokio::time::timeout(self.timeout, async {
+        let attempt = || async {
             let run = Run::catch_up(&indexes).await?;
             let turn = self.running.clone().acquire_owned().await.map_err(|_| SearchError::Busy)?;
             let turn = Arc::new(turn);
             let patience = Patience::during(&turn);
-            run.answer(&self.workers, Gatherer::new(query, request, patience.clone()), patience)
-                .await
+            let gatherer = Gatherer::new(query.clone(), request, patience.clone());
+            run.answer(&self.workers, gatherer, patience).await
+        };
+        let answer = tokio::time::timeout(self.timeout, async {
+            // Each attempt that meets damage has one partition's index built again.
+            for _ in 0..indexes.len() {
+                match attempt().await {
+                    Err(SearchError::Damaged(cause)) => {
+                        tracing::warn!(topic, "the index is damaged, and is built again: {cause}");
+                    }
+                    answer => return answer,
+                }
+            }
+            attempt().await
         });
         answer.await.map_err(|_| match indexes.iter().map(|index| index.owed()).sum() {
             0 => SearchError::TimedOut(self.timeout),

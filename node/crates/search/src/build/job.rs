@@ -14,7 +14,8 @@ pub struct Built {
     pub capacity: u64,
 }
 
-/// Indexes the entries at `offsets` that overlap `times`, or as many as make a load of `max_load`. Blocks.
+/// Indexes the entries at `offsets` that overlap `times`, or as many as make a load of `max_load`. A gap
+/// at their end is covered whole, however long. Blocks.
 pub fn index_log(
     builder: &mut Builder,
     log: &Log,
@@ -40,7 +41,7 @@ pub fn index_log(
             Ok(None) => break,
             Err(Error::Trimmed { start: resume, .. })
             | Err(Error::Skipped { offsets: Range { end: resume, .. }, .. }) => {
-                (next, reader) = (resume.0, read_from(resume.0));
+                (next, end, reader) = (resume.0, end.max(resume.0), read_from(resume.0));
             }
             Err(error) => return Err(io::Error::other(error)),
         }

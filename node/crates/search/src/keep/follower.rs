@@ -88,7 +88,7 @@ impl Follower {
         while !stop.is_cancelled() {
             let wishes = *self.wishes.borrow_and_update();
             let Ok(log) = self.partition.watch.offsets() else { return };
-            let (wake_at, wake_past) = self.step(wishes, log.start.0..log.end.0).await;
+            let (wake_at, wake_past) = self.step(wishes, log.start.0..log.end.0, &stop).await;
             tokio::select! {
                 biased;
                 (parts, merged) = async { match &mut self.merging { Some(it) => it.await, None => pending().await } } => {
@@ -108,7 +108,12 @@ impl Follower {
     }
 
     /// Does what is due. Gives the time, and the offset of the record, at which more will be.
-    async fn step(&mut self, wishes: Wishes, log: Range<u64>) -> (Instant, u64) {
+    async fn step(
+        &mut self,
+        wishes: Wishes,
+        log: Range<u64>,
+        stop: &CancellationToken,
+    ) -> (Instant, u64) {
         let is_damaged = wishes.damaged.is_some_and(|piece| self.shelf.has(piece));
         if is_damaged || !wishes.is_on && self.shelf.end() > 0 {
             self.start_over();
@@ -129,8 +134,10 @@ impl Follower {
         let mut turn = None;
         if is_due && !is_stalled {
             turn = Some(workers.turns.acquire().await);
-            let indexed = self.index(wishes.end).await;
-            is_stalled = indexed.inspect_err(|error| self.report(error)).is_err();
+            if !stop.is_cancelled() {
+                let indexed = self.index(wishes.end).await;
+                is_stalled = indexed.inspect_err(|error| self.report(error)).is_err();
+            }
         }
         self.shelf.set_stalled(is_stalled);
         if self.can_write() {
@@ -181,13 +188,13 @@ impl Follower {
         for (built, run) in join_all(runs.iter().cloned().map(build)).await.into_iter().zip(runs) {
             let built = built?;
             // Some room is left, since a builder that fills up wastes the work of those after it.
-            self.job_records = match built.capacity {
-                0 => self.job_records.saturating_mul(2).min(u32::MAX.into()),
-                capacity => (capacity - capacity / 8).min(4 * self.job_records),
-            };
+            if built.piece.description.docs > 0 {
+                let most = built.capacity - built.capacity / 8;
+                self.job_records = most.clamp(1, 4 * self.job_records);
+            }
             self.metrics.indexed.inc_by(built.piece.description.docs.into());
             self.shelf.push(Piece::in_memory(built.piece, &self.workers.cache));
-            if self.shelf.end() < run.end {
+            if self.shelf.end() != run.end {
                 break;
             }
         }

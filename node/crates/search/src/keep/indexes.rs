@@ -70,7 +70,9 @@ impl Index {
         if view.borrow().end < end {
             self.wishes.send_modify(|wishes| wishes.end = wishes.end.max(end));
         }
+        let damaged = self.wishes.borrow().damaged;
         let caught_up = async {
+            let _ = view.wait_for(|it| it.pieces.iter().all(|it| Some(it.id) != damaged)).await;
             let fresh = async { view.wait_for(|it| it.end >= end || it.is_stalled).await.is_ok() };
             let _ = tokio::time::timeout(MAX_FRESH_WAIT, fresh).await;
             let promised = self.promised.load(Ordering::Relaxed);

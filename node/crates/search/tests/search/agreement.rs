@@ -106,7 +106,7 @@ async fn run(seed: u64, options: SearchOptions) {
                 log.trim(Offset(start)).await.unwrap();
                 all.retain(|it| it.partition != partition || it.offset >= start);
             }
-            2 => log.skip_to(info.end + rng.u64(..1 << 40)).await.unwrap(),
+            2 => log.skip_to(info.end + rng.u64(..1 << 56)).await.unwrap(),
             3 => {
                 drop(log.append(stripelog_engine::NewEntry::new("error").records(3).tag(200)).await)
             }
