@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::support::{Node, Store, random};
 
 const QUERIES: [&str; 4] =
-    ["", "level:error", "%22disk+7%22+OR+ms:<3", "NOT+%E8%BF%9E%E6%8E%A5+id1*"];
+    ["", "level:error", "%22disk+7%22+OR+ms:%3C3", "NOT+%E8%BF%9E%E6%8E%A5+id1*"];
 
 fn post(node: &Node, records: &[Value]) {
     let lines: String = records.iter().map(|record| format!("{record}\n")).collect();

@@ -16,6 +16,8 @@ use crate::{
 
 /// A search indexes this many of the latest records for itself, if the index has not got to them.
 const MAX_OWN_RECORDS: u64 = 50_000;
+/// A log is read backwards in at most this many runs, since gaps can make its offsets vast.
+const MAX_STRIDES: u64 = 100;
 
 type Result<T> = std::result::Result<T, SearchError>;
 
@@ -147,20 +149,26 @@ fn failure(error: io::Error) -> SearchError {
         .map_or_else(|| SearchError::Damaged(error.to_string()), |it| it.clone().into())
 }
 
-/// Searches the records that the index lacks, through pieces that are dropped one by one.
+/// Searches the records that the index lacks, through pieces that are dropped one by one. The latest go
+/// first, so that once a page is full the engine passes over most of the others by their times.
 async fn search_log(
     source: &Source,
     workers: &Arc<Workers>,
     mut gatherer: Gatherer,
 ) -> Result<Gatherer> {
-    let (partition, mut rest) = (&source.index.partition, source.unindexed());
-    while !rest.is_empty() {
-        let built = workers.build(&partition.log, rest.clone(), gatherer.times()).await;
-        let piece = Piece::in_memory(built.map_err(failure)?.piece, &workers.cache);
-        let (number, start) = (partition.number, source.start());
-        rest.start = piece.description.end;
-        let search = move || gatherer.add(number, start, &piece).map(|()| gatherer);
-        gatherer = blocking(search).await.map_err(failure)?;
+    let (partition, mut left) = (&source.index.partition, source.unindexed());
+    let stride = MAX_OWN_RECORDS.max((left.end - left.start) / MAX_STRIDES);
+    while !left.is_empty() {
+        let mut run = left.start.max(left.end.saturating_sub(stride))..left.end;
+        left.end = run.start;
+        while !run.is_empty() {
+            let built = workers.build(&partition.log, run.clone(), gatherer.times()).await;
+            let piece = Piece::in_memory(built.map_err(failure)?.piece, &workers.cache);
+            let (number, start) = (partition.number, source.start());
+            run.start = piece.description.end;
+            let search = move || gatherer.add(number, start, &piece).map(|()| gatherer);
+            gatherer = blocking(search).await.map_err(failure)?;
+        }
     }
     Ok(gatherer)
 }

@@ -52,8 +52,15 @@ impl Gatherer {
         }
     }
 
+    /// The times of the records that can still change the answer.
     pub fn times(&self) -> TimeRange {
-        TimeRange { min: Timestamp(self.since), max: Timestamp(self.until) }
+        let (mut min, mut max) = (self.since, self.until);
+        if !self.counts() {
+            let last = self.newest.peek().filter(|_| self.newest.len() > self.count);
+            min = last.map_or(min, |last| last.0.time);
+            max = self.page.map_or(max, |page| page.time.min(max));
+        }
+        TimeRange { min: Timestamp(min), max: Timestamp(max) }
     }
 
     /// No match in the piece comes after this. Add pieces from the greatest down, and most are never read.

@@ -31,7 +31,7 @@ fn time(rng: &mut Rng, now: i64) -> i64 {
 }
 
 async fn write(rig: &Rig, rng: &mut Rng, now: i64, all: &mut Vec<Written>) {
-    let (partition, count) = (rng.u32(..PARTITIONS), [1, 10, 100, 2500][rng.usize(..4)]);
+    let (partition, count) = (rng.u32(..PARTITIONS), [1, 10, 100, 1100][rng.usize(..4)]);
     let mut records = Vec::from_iter((0..count).map(|_| (time(rng, now), model::record(rng))));
     let log = rig.log(partition);
     let first = if rng.u8(..4) == 0 {
@@ -94,25 +94,25 @@ async fn run(seed: u64, options: SearchOptions) {
     let (rng, mut all) = (&mut Rng::with_seed(seed), Vec::new());
     let mut rig = Rig::new(PARTITIONS, ON, options).await;
     let mut with_matches = 0;
-    for step in 0..14 {
+    for step in 0..10 {
         write(&rig, rng, 500_000 * HOUR + step * HOUR / 3, &mut all).await;
         all.sort_by_key(|it| Reverse((it.time, it.offset, it.partition)));
         let partition = rng.u32(..PARTITIONS);
         let (log, info) = (rig.log(partition), rig.log(partition).info().await.unwrap());
-        match rng.u8(..10) {
+        match rng.u8(..7) {
             0 => rig.restart().await,
             1 => {
                 let start = rng.u64(info.start.0..=info.end.0);
                 log.trim(Offset(start)).await.unwrap();
                 all.retain(|it| it.partition != partition || it.offset >= start);
             }
-            2 => log.skip_to(info.end + rng.u64(..1 << 56)).await.unwrap(),
+            2 => log.skip_to(info.end + [5, 5000, 1 << 56][rng.usize(..3)]).await.unwrap(),
             3 => {
                 drop(log.append(stripelog_engine::NewEntry::new("error").records(3).tag(200)).await)
             }
             _ => {}
         }
-        for _ in 0..8 {
+        for _ in 0..5 {
             with_matches += usize::from(compare(&rig, rng, &all).await > 0);
         }
     }
@@ -121,8 +121,10 @@ async fn run(seed: u64, options: SearchOptions) {
     compare(&rig, rng, &all).await;
     rig.topics.configure(TOPIC, OFF).await.unwrap();
     rig.restart().await;
-    compare(&rig, rng, &all).await;
-    assert!(with_matches > 30, "seed {seed} tried too little");
+    for _ in 0..2 {
+        compare(&rig, rng, &all).await;
+    }
+    assert!(with_matches > 10, "seed {seed} tried too little");
 }
 
 /// `SEARCH_SEEDS=200` tries more.

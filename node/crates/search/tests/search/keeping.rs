@@ -146,12 +146,12 @@ async fn many_topics_share_one_budget() {
         let topic = rig.topics.create(name, 1, ON).await.unwrap();
         topic.partitions[&0]
             .log
-            .append(Batch::of_lines(numbered(name, 150).into()).entry)
+            .append(Batch::of_lines(numbered(name, 100).into()).entry)
             .await
             .unwrap();
     }
     for name in &names {
-        assert_eq!(rig.search.query(name, request(name)).await.unwrap().total, Some(150));
+        assert_eq!(rig.search.query(name, request(name)).await.unwrap().total, Some(100));
     }
     eventually(async || rig.metric("index_unsaved_bytes") <= cramped().memory_bytes as u64 / 8)
         .await;

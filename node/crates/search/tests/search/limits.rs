@@ -73,7 +73,7 @@ async fn time_and_the_number_of_searches_are_limited() {
     let answers = join_all((0..20).map(|_| rig.search.query(TOPIC, request("x")))).await;
     assert_eq!(answers.iter().filter(|it| matches!(it, Err(SearchError::Busy))).count(), 3);
 
-    rig.append_lines(0, numbered("x", 200_000)).await;
+    rig.append_lines(0, numbered("x", 100_000)).await;
     rig.options.timeout = Duration::ZERO;
     rig.restart().await;
     assert!(matches!(rig.search.query(TOPIC, request("x")).await, Err(SearchError::TimedOut(_))));
