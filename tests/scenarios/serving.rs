@@ -1,14 +1,20 @@
 //! How the daemon starts and stops.
 
 use std::{
+    fs::{self, Permissions},
+    io::{BufRead, BufReader},
     net::{TcpListener, TcpStream},
-    os::unix::net::UnixDatagram,
+    os::unix::{
+        fs::{PermissionsExt, chown},
+        net::UnixDatagram,
+        process::CommandExt,
+    },
     process::Command,
 };
 
 use rustix::process::Signal;
 
-use crate::support::{Node, Process, Store, program};
+use crate::support::{HANG, Node, Process, Store, program};
 
 #[test]
 fn a_stop_is_a_success_and_leaves_everything_on_the_hdds() {
@@ -80,7 +86,7 @@ fn it_takes_over_from_a_reader_and_tells_a_service_manager() {
     let mut daemon = Process::start(shell.arg(program()));
     let expect = |state: &str| {
         let mut heard = [0; 32];
-        manager.set_read_timeout(Some(crate::support::HANG)).unwrap();
+        manager.set_read_timeout(Some(HANG)).unwrap();
         let bytes = manager.recv(&mut heard).unwrap();
         assert_eq!(&heard[..bytes], state.as_bytes());
     };
@@ -93,6 +99,37 @@ fn it_takes_over_from_a_reader_and_tells_a_service_manager() {
     assert!(outcome.stderr.contains("INFO listening protocol=\"kafka\""), "{}", outcome.stderr);
     assert!(!outcome.stderr.contains("protocol=\"http\""), "{}", outcome.stderr);
     outcome.ok();
+}
+
+#[test]
+fn roots_commands_get_on_with_the_daemon_of_another_user() {
+    const NOBODY: u32 = 65534;
+    // The build's own folder may be closed to other users.
+    let folder = tempfile::tempdir().unwrap();
+    if chown(&folder, Some(NOBODY), None).is_err() {
+        return println!("skipped: it takes root");
+    }
+    let copy = folder.path().join("stripelog");
+    // By another process, since a file that a child of ours has open for writing cannot be run.
+    assert!(Command::new("cp").arg(program()).arg(&copy).status().unwrap().success());
+    let start = |user, line: &str| {
+        Process::start(Command::new(&copy).current_dir(&folder).uid(user).args(line.split(' ')))
+    };
+    start(NOBODY, "init s --ssd-size 2MiB --hdd-size 12MiB").feed(b"").ok();
+    start(NOBODY, "append s a").feed(b"one\n").ok();
+    let mut follower = start(0, "read s a --follow");
+    follower.expect("one");
+    start(NOBODY, "logs s").feed(b"").fails(1, &["root has it open"]);
+
+    let mut daemon = start(NOBODY, "serve s --kafka off --http off");
+    let mut log = BufReader::new(daemon.take_stderr()).lines();
+    assert!(log.any(|line| line.unwrap().contains("\"ready\"")));
+    let secret = folder.path().join("secret");
+    fs::write(&secret, "two\n").unwrap();
+    fs::set_permissions(&secret, Permissions::from_mode(0o600)).unwrap();
+    start(NOBODY, "append s a secret").feed(b"").fails(1, &["Permission denied"]);
+    start(0, "append s a secret").feed(b"").ok();
+    follower.expect("two");
 }
 
 #[test]
