@@ -40,6 +40,14 @@ def test_a_claimed_length_takes_no_memory(node: Node, cleanup: ExitStack) -> Non
     assert metric(node, "request_memory_bytes") < MIB
 
 
+def test_a_crowd_that_waits_for_memory_holds_up_no_small_request(node: Node, cleanup: ExitStack) -> None:
+    for _ in range(200):
+        post(node, cleanup, LONG[:40_000], claimed=60 * MIB)
+    wait_until("most of them wait", lambda: metric(node, "requests_waiting") > 100)
+    assert post(node, cleanup, b"small").getresponse().status == 200
+    assert metric(node, "requests_waiting") > 50
+
+
 def test_a_sender_that_stalls_gives_way(node: Node, cleanup: ExitStack) -> None:
     # It goes past the budget, which only one request can at a time.
     staller = post(node, cleanup, LONG, claimed=60 * MIB)
@@ -58,6 +66,11 @@ def test_a_reader_that_stalls_gives_way(node: Node, cleanup: ExitStack) -> None:
     connection.request("GET", RECORDS)
     staller = connection.getresponse()
     staller.readline()
-    assert len(node.get(f"{RECORDS}?count=1&format=text")) == 1024
+
+    def is_cut_off_after_another_read() -> bool:
+        assert len(node.get(f"{RECORDS}?count=1&format=text")) == 1024
+        return metric(node, "connections") == 1
+
+    wait_until("it is cut off", is_cut_off_after_another_read)
     with pytest.raises(IncompleteRead):
         staller.read()

@@ -110,3 +110,16 @@ fn a_bad_request_names_its_fault_and_stores_nothing() {
     node.stop();
     assert!(store.log_names().is_empty());
 }
+
+#[test]
+fn a_store_whose_users_are_unknown_admits_nobody() {
+    let store = Store::new();
+    store.start("user add s ann admin").feed(b"secret\n").ok();
+    let node = store.serve_with("serve.allow_anonymous = true");
+    node.post(RECORDS, &[ANN], "private").ok();
+    drop(node);
+    store.lose((0..6).map(|number| format!("ssd{number}")));
+    let node = store.serve();
+    node.get(RECORDS).refused(401, "Basic");
+    node.call(&format!("GET {RECORDS}"), &[ANN]).answer().refused(401, "wrong");
+}

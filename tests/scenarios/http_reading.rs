@@ -22,6 +22,11 @@ fn what_was_sent_comes_back() {
     assert_same(&node.get(&format!("{RECORDS}?format=text")).ok(), &text);
     assert_same(&store.run("read s t").ok(), &text);
 
+    // It is longer than what a read reserves at first.
+    let long = format!("a\n{}\nb\n", "x".repeat(5 * MIB));
+    store.append("xl", &long);
+    assert_same(&node.get("/api/topics/xl/records?format=text").ok(), long.as_bytes());
+
     store.append("raw", b"caf\xe9\n\"\\\x01\n");
     let raw = node.get("/api/topics/raw/records").json_lines();
     assert_eq!([&raw[0]["value"], &raw[0]["value_base64"]], ["caf\u{fffd}", "Y2Fm6Q=="]);

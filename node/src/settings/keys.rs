@@ -52,6 +52,8 @@ pub const KEYS: &[Key] = keys! {
     "syslog.listen": ADDRESS => syslog_address,
     /// The topic that they go to.
     "syslog.topic": TOPIC => intake.syslog_topic,
+    /// Whether other machines may send them. Syslog has no logins.
+    "syslog.allow_anonymous": SWITCH => access.allow_anonymous_syslog,
 
     /// The longest HTTP body, as it is sent.
     "intake.max_body": SIZE => intake.max_body_bytes,

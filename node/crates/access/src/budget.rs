@@ -24,7 +24,7 @@ pub(crate) struct Budget {
     waiters: Gauge,
 }
 
-fn units(bytes: usize) -> u32 {
+pub(crate) fn units(bytes: usize) -> u32 {
     u32::try_from(bytes.div_ceil(UNIT_BYTES)).unwrap_or(u32::MAX)
 }
 
@@ -42,8 +42,15 @@ impl Budget {
         })
     }
 
-    pub fn permit(self: &Arc<Self>) -> Permit {
-        Permit { budget: self.clone(), bytes: 0, common: None, small: None, overdraft: None }
+    pub fn permit(self: &Arc<Self>, expected_bytes: usize) -> Permit {
+        let (budget, is_bulk) = (self.clone(), expected_bytes > SMALL_BYTES);
+        Permit { budget, is_bulk, bytes: 0, common: None, small: None, overdraft: None }
+    }
+
+    /// Counts a waiter until it is dropped.
+    pub fn waiting(&self) -> Waiting<'_> {
+        self.waiters.inc();
+        Waiting(&self.waiters)
     }
 
     pub fn has_memory_to_spare(&self) -> bool {
@@ -65,7 +72,7 @@ impl Budget {
     }
 }
 
-struct Waiting<'a>(&'a Gauge);
+pub(crate) struct Waiting<'a>(&'a Gauge);
 
 impl Drop for Waiting<'_> {
     fn drop(&mut self) {
@@ -81,6 +88,8 @@ impl Drop for Waiting<'_> {
 #[must_use = "the memory is given back when the permit is dropped"]
 pub struct Permit {
     budget: Arc<Budget>,
+    /// Whether it is expected to outgrow the small ones, in whose share it would then wait.
+    is_bulk: bool,
     bytes: usize,
     common: Option<OwnedSemaphorePermit>,
     small: Option<OwnedSemaphorePermit>,
@@ -130,8 +139,7 @@ impl Permit {
         let (lacking, is_small) = self.need(more_bytes);
         let budget = self.budget.clone();
         let fits = lacking <= budget.common_units;
-        budget.waiters.inc();
-        let _waiting = Waiting(&budget.waiters);
+        let _waiting = budget.waiting();
         // No semaphore is ever closed, so no branch fails.
         tokio::select! {
             biased;
@@ -169,7 +177,7 @@ impl Permit {
     /// The units that it lacks for `more_bytes`, and whether it would still be small.
     fn need(&self, more_bytes: usize) -> (u32, bool) {
         let total = self.bytes.saturating_add(more_bytes);
-        (units(total).saturating_sub(self.held_units()), total <= SMALL_BYTES)
+        (units(total).saturating_sub(self.held_units()), total <= SMALL_BYTES && !self.is_bulk)
     }
 
     fn add(&mut self, more_bytes: usize) {
@@ -209,7 +217,7 @@ mod tests {
                 let (budget, mut random) =
                     (budget.clone(), fastrand::Rng::with_seed(seed * 100 + number));
                 requests.spawn(async move {
-                    let mut permit = budget.permit();
+                    let mut permit = budget.permit(0);
                     for _ in 0..8 {
                         let most = [100, MIB / 50, MIB / 4][random.usize(..3)];
                         permit.grow(random.usize(..most)).await;
@@ -230,10 +238,11 @@ mod tests {
     #[tokio::test]
     async fn a_small_request_passes_those_that_wait_for_much() {
         let budget = Budget::new(MIB);
-        let [mut held, mut large, mut small] = [(); 3].map(|()| budget.permit());
+        let [mut held, mut large, mut small] = [(); 3].map(|()| budget.permit(0));
         held.grow(MIB / 2).await;
         let mut waiting = pin!(large.grow(MIB / 2));
         assert!(!is_ready(waiting.as_mut()) && budget.is_contended());
+        assert!(!budget.permit(MIB).try_grow(1), "the start of a large one is not small");
         assert!(small.try_grow(SMALL_BYTES) && !small.try_grow(1));
         held.shrink_to(MIB / 4);
         assert!(is_ready(waiting) && !budget.is_contended());
@@ -242,7 +251,7 @@ mod tests {
     #[tokio::test]
     async fn requests_larger_than_the_budget_take_turns() {
         let budget = Budget::new(MIB);
-        let [mut first, mut second] = [(); 2].map(|()| budget.permit());
+        let [mut first, mut second] = [(); 2].map(|()| budget.permit(0));
         first.grow(5 * MIB).await;
         let mut waiting = pin!(second.grow(5 * MIB));
         assert!(!is_ready(waiting.as_mut()));

@@ -18,6 +18,7 @@ use crate::{
     password::Passwords,
     principal::{Directory, LoginError, Principal},
     quota::{Meters, Quotas},
+    readers::{ReaderPermit, ReadersShare},
     rights::Right,
     scram::Scram,
     tls::{Tls, TlsError, TlsFiles},
@@ -31,6 +32,8 @@ pub struct AccessOptions {
     /// The explicit choice to serve other machines without a login. Where the protocol has logins and
     /// the store has users, clients must still log in. Default false.
     pub allow_anonymous: bool,
+    /// The same choice, only for protocols that have no logins. Default false.
+    pub allow_anonymous_syslog: bool,
     /// With these, Kafka and HTTP are served only over TLS. Default none.
     pub tls: Option<TlsFiles>,
     /// For each listener. Default 10,000.
@@ -46,6 +49,7 @@ impl Default for AccessOptions {
     fn default() -> Self {
         Self {
             allow_anonymous: false,
+            allow_anonymous_syslog: false,
             tls: None,
             max_connections: 10_000,
             memory_bytes: 256 << 20,
@@ -67,8 +71,8 @@ pub enum AccessError {
     NoUsers(SocketAddr),
     /// The address is not loopback, and its protocol has no logins.
     #[error(
-        "other machines can reach {0}, and its protocol has no logins; set allow_anonymous to let \
-         everyone write there"
+        "other machines can reach {0}, and its protocol has no logins; set \
+         serve.syslog.allow_anonymous to let everyone write there"
     )]
     NoLogins(SocketAddr),
     /// The system refused.
@@ -91,12 +95,14 @@ pub struct Gate(Arc<Shared>);
 
 struct Shared {
     allow_anonymous: bool,
+    allow_anonymous_syslog: bool,
     max_connections: usize,
     tls: Option<Arc<Tls>>,
     users: Users,
     directory: Directory,
     passwords: Passwords,
     budget: Arc<Budget>,
+    readers: ReadersShare,
     /// Those of users and of topics, for reading and then for writing.
     meters: [[Meters; 2]; 2],
     census: Census,
@@ -107,7 +113,14 @@ struct Shared {
 impl Gate {
     /// Reads the users of `store`, and the TLS files.
     pub async fn open(store: Store, options: AccessOptions) -> Result<Self, AccessError> {
-        let AccessOptions { allow_anonymous, tls, max_connections, memory_bytes, quotas } = options;
+        let AccessOptions {
+            allow_anonymous,
+            allow_anonymous_syslog,
+            tls,
+            max_connections,
+            memory_bytes,
+            quotas,
+        } = options;
         if max_connections == 0 || memory_bytes < MIN_MEMORY_BYTES {
             return Err(AccessError::TooSmall);
         }
@@ -117,7 +130,7 @@ impl Gate {
                 tracing::warn!(
                     "the store's users are unknown, so nobody can log in until a salvage"
                 );
-                Users::unread(store, !allow_anonymous)
+                Users::unread(store, true)
             }
             opened => opened?,
         };
@@ -127,14 +140,17 @@ impl Gate {
                 Meters::new(quotas.each_topic, &quotas.topics),
             ]
         };
+        let budget = Budget::new(memory_bytes);
         Ok(Self(Arc::new(Shared {
             allow_anonymous,
+            allow_anonymous_syslog: allow_anonymous_syslog || allow_anonymous,
             max_connections,
             tls: tls.map(Tls::load).transpose()?.map(Arc::new),
             directory: Directory { roll: users.roll(), decoy_seed: decoy_seed.as_bytes().into() },
             users,
             passwords: Passwords::new(),
-            budget: Budget::new(memory_bytes),
+            readers: ReadersShare::new(budget.clone(), memory_bytes),
+            budget,
             meters: [meters(), meters()],
             census: Census::default(),
             failed_logins: Counter::default(),
@@ -157,9 +173,9 @@ impl Gate {
     }
 
     /// Listens in clear for a protocol that has no logins, such as syslog. An address that is not
-    /// loopback takes [`AccessOptions::allow_anonymous`]. Bind a UDP port only after this has agreed.
+    /// loopback takes the explicit choice. Bind a UDP port only after this has agreed.
     pub fn listen_without_logins(&self, address: SocketAddr) -> Result<Listener, AccessError> {
-        if !is_loopback(address.ip()) && !self.0.allow_anonymous {
+        if !is_loopback(address.ip()) && !self.0.allow_anonymous_syslog {
             return Err(AccessError::NoLogins(address));
         }
         self.bind(address, None)
@@ -263,10 +279,9 @@ impl Gate {
         user.map_or(pause, |user| pause.max(of_users.charge(user, total, requests, now)))
     }
 
-    /// Waits for memory, in turn. For a length that a client only claims, reserve 0 and
-    /// [grow](Permit::grow) as the bytes arrive.
+    /// Waits for memory, in turn.
     pub async fn reserve(&self, bytes: usize) -> Permit {
-        let mut permit = self.0.budget.permit();
+        let mut permit = self.expect(bytes);
         permit.grow(bytes).await;
         permit
     }
@@ -274,6 +289,22 @@ impl Gate {
     /// Whether over half of the memory is free. Only then may some be kept for what nobody needs yet.
     pub fn has_memory_to_spare(&self) -> bool {
         self.0.budget.has_memory_to_spare()
+    }
+
+    /// An empty permit for a length that a client only claims. [Grow](Permit::grow) it as the bytes
+    /// arrive.
+    pub fn expect(&self, claimed_bytes: usize) -> Permit {
+        self.0.budget.permit(claimed_bytes)
+    }
+
+    /// Waits for memory that will be held for as long as a client takes to read.
+    pub async fn reserve_for_reader(&self, bytes: usize) -> ReaderPermit {
+        self.0.readers.reserve(bytes).await
+    }
+
+    /// Whether some request waits for memory, so that holders should give theirs up soon.
+    pub fn is_contended(&self) -> bool {
+        self.0.budget.is_contended()
     }
 
     /// Times a client while it sends a request or reads an answer.

@@ -7,6 +7,7 @@
 mod budget;
 mod pace;
 mod quota;
+mod readers;
 mod rights;
 mod verifier;
 
@@ -33,6 +34,7 @@ pub use listener::Listener;
 pub use pace::{Pace, TooSlow};
 pub use principal::{LoginError, Principal};
 pub use quota::{Quota, Quotas};
+pub use readers::ReaderPermit;
 pub use rights::{BadGrant, Grant, Right};
 pub use scram::{Scram, ScramStep};
 pub use tls::{TlsError, TlsFiles};

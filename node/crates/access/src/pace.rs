@@ -12,6 +12,7 @@ use tokio::time::{Instant, Sleep, sleep};
 
 use crate::budget::Budget;
 
+#[derive(Clone, Copy, Debug)]
 struct Demand {
     bytes_per_second: f64,
     /// How far a client may fall behind that rate.
@@ -19,6 +20,8 @@ struct Demand {
 }
 
 const AT_LEISURE: Demand = Demand { bytes_per_second: 1024.0, slack: Duration::from_secs(60) };
+/// A socket takes more only once a third of its buffer has drained, and that can be megabytes.
+const READING_AT_LEISURE: Demand = Demand { slack: Duration::from_secs(3600), ..AT_LEISURE };
 const WHILE_OTHERS_WAIT: Demand =
     Demand { bytes_per_second: 262_144.0, slack: Duration::from_secs(5) };
 const LOOK_EVERY: Duration = Duration::from_secs(1);
@@ -33,6 +36,7 @@ pub struct TooSlow;
 #[derive(Debug)]
 pub struct Pace {
     budget: Arc<Budget>,
+    at_leisure: Demand,
     behind: Duration,
     /// Up to when the present wait has been counted.
     counted_until: Option<Instant>,
@@ -41,7 +45,18 @@ pub struct Pace {
 
 impl Pace {
     pub(crate) fn new(budget: Arc<Budget>) -> Self {
-        Self { budget, behind: Duration::ZERO, counted_until: None, timer: None }
+        Self {
+            budget,
+            at_leisure: AT_LEISURE,
+            behind: Duration::ZERO,
+            counted_until: None,
+            timer: None,
+        }
+    }
+
+    /// For timing answers, whose progress shows far more coarsely than that of requests.
+    pub fn of_answers(self) -> Self {
+        Self { at_leisure: READING_AT_LEISURE, ..self }
     }
 
     /// Waits for one read or write. Then say what it [moved](Pace::moved).
@@ -76,7 +91,7 @@ impl Pace {
     }
 
     fn demand(&self) -> Demand {
-        if self.budget.is_contended() { WHILE_OTHERS_WAIT } else { AT_LEISURE }
+        if self.budget.is_contended() { WHILE_OTHERS_WAIT } else { self.at_leisure }
     }
 }
 
@@ -99,15 +114,17 @@ mod tests {
         let mut pace = Pace::new(Budget::new(1 << 20));
         assert!((0..10).all(|_| survives(&mut pace, 25, 1 << 20)));
         assert_eq!([(); 3].map(|()| survives(&mut pace, 25, 1)), [true, true, false]);
+        let mut reader = Pace::new(Budget::new(1 << 20)).of_answers();
+        assert!((0..10).all(|_| survives(&mut reader, 200, 1 << 20)), "as 5 KiB/s looks");
     }
 
     #[tokio::test]
     async fn a_short_stall_is_too_long_while_others_wait() {
         let budget = Budget::new(1 << 20);
-        let [mut held, mut wanting] = [(); 2].map(|()| budget.permit());
+        let [mut held, mut wanting] = [(); 2].map(|()| budget.permit(0));
         held.grow(1 << 19).await;
         let mut waiting = pin!(wanting.grow(1 << 19));
         assert!(waiting.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
-        assert!(!survives(&mut Pace::new(budget), 6, 0));
+        assert!(!survives(&mut Pace::new(budget).of_answers(), 6, 0));
     }
 }

@@ -8,16 +8,15 @@ import { grouped, make } from "./dom.js";
 const CLOSED_CHARS = 1000;
 const OPEN_CHARS = 200_000;
 const MAX_FIELDS = 500;
+const MAX_TERM_CHARS = 200;
 
 /**
  * Shows control characters, and those that would reorder the text around them.
  * @param {string} text
  */
 function visible(text) {
-  return text.replace(/[^\P{Cc}\t\n]|[\u202a-\u202e\u2066-\u2069]/gu, (char) => {
-    const code = char.charCodeAt(0);
-    return code < 0x20 ? String.fromCharCode(0x2400 + code) : `\\u{${code.toString(16)}}`;
-  });
+  const hidden = /[^\P{Cc}\t\n]|[\u202a-\u202e\u2066-\u2069]/gu;
+  return text.replace(/\r(?=\n|$)/g, "").replace(hidden, (char) => `\\u{${char.charCodeAt(0).toString(16)}}`);
 }
 
 /**
@@ -72,7 +71,8 @@ function details(record, pattern, narrow) {
       const label = `Search for this ${field}`;
       const button = make("button", { title: label, "aria-label": label }, "+");
       button.onclick = () => narrow(field, value);
-      row.prepend(make("td", {}, button));
+      const canBeFound = value !== "null" && value.length <= MAX_TERM_CHARS && /[\p{L}\p{N}]/u.test(value);
+      row.prepend(make("td", {}, canBeFound ? button : ""));
     }
     return row;
   });

@@ -1,5 +1,7 @@
 //! Bodies that are whole in memory, and count against the node's budget while they are.
 
+use std::time::Duration;
+
 use axum::{
     body::{Body, HttpBody},
     http::{StatusCode, header},
@@ -10,7 +12,7 @@ use bytesize::ByteSize;
 use futures_util::StreamExt;
 use serde::Serialize;
 use stripelog_access::{Gate, Permit};
-use tokio::task::spawn_blocking;
+use tokio::{task::spawn_blocking, time::timeout};
 
 use crate::refusal::Refusal;
 
@@ -18,6 +20,9 @@ pub(crate) const JSON: &str = "application/json";
 /// Reserved before an answer about the node is made. So little does not queue behind bulk, and an
 /// overloaded node can still be watched.
 pub(crate) const SMALL_GUESS_BYTES: usize = 16 << 10;
+
+/// A sender that has stalled is noticed only when its turn comes. This clears a crowd of them at once.
+const MEMORY_PATIENCE: Duration = Duration::from_secs(60);
 
 /// Takes memory as the bytes arrive, so that merely claiming a length ties up none.
 pub(crate) async fn receive(
@@ -36,7 +41,7 @@ pub(crate) async fn receive(
     }
     let most = claimed.map_or(limit, |claimed| claimed as usize);
     let (mut chunks, mut pace) = (body.into_data_stream(), gate.pace());
-    let (mut bytes, mut permit) = (Vec::new(), gate.reserve(0).await);
+    let (mut bytes, mut permit) = (Vec::new(), gate.expect(most));
     loop {
         let chunk = pace.wait(chunks.next()).await;
         let chunk = chunk.map_err(|slow| Refusal::new(StatusCode::REQUEST_TIMEOUT, slow))?;
@@ -50,7 +55,8 @@ pub(crate) async fn receive(
         }
         if needed > permit.bytes() {
             let capacity = most.min(4 * needed);
-            permit.grow(capacity - permit.bytes()).await;
+            let grown = timeout(MEMORY_PATIENCE, permit.grow(capacity - permit.bytes())).await;
+            grown.map_err(|_| Refusal::unavailable("the node is overloaded; send it again"))?;
             bytes.reserve_exact(capacity - bytes.len());
         }
         bytes.extend_from_slice(&chunk);

@@ -24,7 +24,7 @@ pub async fn serve(mut listener: Listener, parts: Parts, stop: CancellationToken
     let mut connections = JoinSet::new();
     while let Some(connection) = stop.run_until_cancelled(listener.accept()).await {
         while connections.try_join_next().is_some() {}
-        let socket = Socket { connection, pace: gate.pace() };
+        let socket = Socket { connection, pace: gate.pace().of_answers() };
         connections.spawn(converse(socket, routes.clone(), stop.child_token()));
     }
     drop(listener);

@@ -40,7 +40,7 @@ struct Session<'a> {
 pub(crate) async fn serve(parts: &Parts, connection: Connection, stop: CancellationToken) {
     let peer = connection.peer();
     let (reader, writer) = tokio::io::split(connection);
-    let (outbox, writing) = Outbox::new(writer, parts.gate.pace());
+    let (outbox, writing) = Outbox::new(writer, parts.gate.pace().of_answers());
     let (login, login_deadline) =
         (Login::new(parts.gate.clone(), peer), Instant::now() + LOGIN_TIME);
     let session = Session { parts, peer, login, login_deadline, outbox, shelf: Shelf::default() };

@@ -40,6 +40,14 @@ async fn the_choice_to_go_without_ends_with_the_first_user() {
 }
 
 #[tokio::test]
+async fn opening_syslog_opens_nothing_else() {
+    let options = AccessOptions { allow_anonymous_syslog: true, ..AccessOptions::default() };
+    let (fixture, everywhere) = (Fixture::new(options).await, address("0.0.0.0:0"));
+    assert!(fixture.gate.listen_without_logins(everywhere).is_ok());
+    assert!(matches!(fixture.gate.listen(everywhere), Err(AccessError::NoUsers(_))));
+}
+
+#[tokio::test]
 async fn a_connection_past_the_limit_is_closed_until_there_is_room() {
     let options = AccessOptions { max_connections: 1, ..AccessOptions::default() };
     let fixture = Fixture::new(options).await;

@@ -13,12 +13,13 @@ use prometheus_client::{
 };
 
 /// Labels come from a fixed list, never from what a client sent.
-type Route = (&'static str, &'static str);
+type Route = [(&'static str, &'static str); 1];
+type Code = [(&'static str, u16); 1];
 
 #[derive(Clone)]
 pub(crate) struct Requests {
-    answers: Family<([Route; 1], [(&'static str, u16); 1]), Counter>,
-    seconds: Family<[Route; 1], Histogram>,
+    answers: Family<(Route, Code), Counter>,
+    seconds: Family<Route, Histogram>,
 }
 
 impl Requests {

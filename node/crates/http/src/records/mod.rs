@@ -33,6 +33,6 @@ pub(crate) async fn read(
     caller.admit(Right::Read, &topic)?;
     let selection = Selection::new(&node, topic, &asked)?;
     let (outlet, body) = outlet::open(asked.format);
-    tokio::spawn(Pump { node, caller: caller.into(), selection }.run(outlet, stop));
+    tokio::spawn(Pump::new(node, caller, selection).run(outlet, stop));
     Ok(([(header::CONTENT_TYPE, asked.format.content_type())], body).into_response())
 }

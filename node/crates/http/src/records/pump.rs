@@ -3,7 +3,7 @@
 //! It works in short turns, and holds memory only during one. So readers share the budget fairly, and
 //! one that waits for new records, or for its quota, holds none.
 
-use std::{io::Write, iter, ops::Bound, sync::Arc, time::Duration};
+use std::{io::Write, iter, mem, ops::Bound, sync::Arc, time::Duration};
 
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use stripelog_access::Right;
@@ -21,11 +21,15 @@ use crate::{caller::Caller, parts::Parts, refusal::Refusal};
 const BASE_BYTES: usize = 4 << 20;
 /// A turn ends once it has read this much.
 const TURN_BYTES: usize = 32 << 20;
+/// While others wait for memory, it ends once it has sent this much.
+const SHORT_TURN_BYTES: usize = 1 << 20;
 
 pub(super) struct Pump {
-    pub node: Arc<Parts>,
-    pub caller: Arc<Caller>,
-    pub selection: Selection,
+    node: Arc<Parts>,
+    caller: Arc<Caller>,
+    selection: Selection,
+    /// What the next turn starts with.
+    reserve_bytes: usize,
 }
 
 /// What came of writing some entries.
@@ -33,9 +37,15 @@ struct Progress {
     next: Offset,
     wanted: u64,
     pause: Duration,
+    /// Whether the turn must end, for a quota or for others. Some entries may be left.
+    gives_way: bool,
 }
 
 impl Pump {
+    pub fn new(node: Arc<Parts>, caller: Caller, selection: Selection) -> Self {
+        Self { node, caller: Arc::new(caller), selection, reserve_bytes: BASE_BYTES }
+    }
+
     pub async fn run(mut self, outlet: Outlet, stop: CancellationToken) {
         let (caller, topic) = (self.caller.clone(), self.selection.topic.clone());
         let outcome = tokio::select! {
@@ -90,7 +100,8 @@ impl Pump {
         end: Offset,
         outlet: &Outlet,
     ) -> Result<Duration, Refusal> {
-        let mut permit = self.node.gate.reserve(BASE_BYTES).await;
+        let reserve_bytes = mem::replace(&mut self.reserve_bytes, BASE_BYTES);
+        let mut permit = self.node.gate.reserve_for_reader(reserve_bytes).await;
         // A read that stops at the log's end would not learn that what followed is lost.
         let from = place.next.map_or(Bound::Unbounded, Bound::Included);
         let mut reader =
@@ -112,23 +123,28 @@ impl Pump {
             let fetched = iter::once(first).chain(iter::from_fn(|| reader.next_fetched()));
             let entries: Vec<Entry> = fetched.collect();
             let bytes: usize = entries.iter().map(|it| size_of::<Entry>() + it.data.len()).sum();
+            // After the first fetch, as much again is being read ahead.
+            let needed = BASE_BYTES / 2 + if read_bytes == 0 { bytes } else { 2 * bytes };
+            if !permit.try_cover(needed) {
+                // The next turn fetches less, unless this was the least that there is.
+                self.reserve_bytes = if read_bytes == 0 { needed } else { BASE_BYTES };
+                break;
+            }
             read_bytes += bytes;
-            // As much again is being read ahead.
-            permit.grow((BASE_BYTES / 2 + 2 * bytes).saturating_sub(permit.bytes())).await;
             let start = place.next.or(reader.start()).unwrap_or_default();
             let write = self.writing(place.partition.number, entries, start, outlet.clone());
             let progress;
             (progress, permit) = spawn_blocking(move || (write(), permit)).await?;
-            let Progress { next, wanted, pause } = progress?;
+            let Progress { next, wanted, pause, gives_way } = progress?;
             (place.next, self.selection.wanted) = (Some(next), wanted);
-            if !pause.is_zero() {
+            if gives_way {
                 return Ok(pause);
             }
         }
         Ok(Duration::ZERO)
     }
 
-    /// Work for a blocking thread, which stops early at a quota.
+    /// Work for a blocking thread, which may stop early.
     fn writing(
         &self,
         partition: u32,
@@ -138,9 +154,12 @@ impl Pump {
     ) -> impl FnOnce() -> Result<Progress, Refusal> + use<> {
         let (caller, topic) = (self.caller.clone(), self.selection.topic.clone());
         let (times, wanted) = (self.selection.times, self.selection.wanted);
+        let gate = self.node.gate.clone();
         move || {
-            let (mut writer, mut progress) =
-                (outlet.writer(), Progress { next: start, wanted, pause: Duration::ZERO });
+            let (mut writer, mut progress) = (
+                outlet.writer(),
+                Progress { next: start, wanted, pause: Duration::ZERO, gives_way: false },
+            );
             let mut outcome = Ok(());
             for entry in &entries {
                 let (before, offsets) =
@@ -150,7 +169,9 @@ impl Pump {
                 progress.next = entry.end();
                 progress.pause =
                     caller.charge(Right::Read, &topic, writer.written_bytes() - before);
-                if outcome.is_err() || progress.wanted == 0 || !progress.pause.is_zero() {
+                progress.gives_way = !progress.pause.is_zero()
+                    || (writer.written_bytes() >= SHORT_TURN_BYTES && gate.is_contended());
+                if outcome.is_err() || progress.wanted == 0 || progress.gives_way {
                     break;
                 }
             }

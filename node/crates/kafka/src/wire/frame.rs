@@ -29,7 +29,8 @@ impl Frame {
         pace.moved(size_of::<i32>());
         let len = usize::try_from(claimed).ok().filter(|&len| len <= max_bytes);
         let len = len.ok_or(Fault::FrameLength(claimed, max_bytes))?;
-        let mut memory = gate.reserve(len.min(FIRST_BYTES)).await;
+        let mut memory = gate.expect(len);
+        memory.grow(len.min(FIRST_BYTES)).await;
         // Pages that are never written take no memory.
         let mut bytes = Vec::with_capacity(len);
         loop {
