@@ -1,5 +1,6 @@
 //! Bodies of text and JSON.
 
+use stripelog_engine::Timestamp;
 use stripelog_records::{
     Content,
     json::{Scanner, Token, scan_object},
@@ -26,14 +27,15 @@ pub fn convert(body: &[u8], format: Format, records: &mut Records) -> Result<(),
     if let Some((_, what)) = NOT_TEXT.iter().find(|(start, _)| body.starts_with(start)) {
         return Err(IntakeError::Unsupported(format!("the body is {what}")));
     }
-    let mut tokens = Vec::new();
+    let (mut tokens, mut last_time) = (Vec::new(), None);
     let body = without_bom(body);
     // No JSON lines start with a bracket alone, but a document that is laid out for reading does.
-    let is_laid_out = matches!(body, [b'[' | b'{', b'\n' | b'\r', ..]) && format != Format::Text;
-    if (format == Format::Json || is_laid_out) && Objects::of(body).all(|it| it.is_some()) {
+    let is_document = matches!(body, [b'[' | b'{', b'\n' | b'\r', ..] | [b'[', b'{', ..])
+        && format != Format::Text;
+    if (format == Format::Json || is_document) && Objects::of(body).all(|it| it.is_some()) {
         return Objects::of(body)
             .flatten()
-            .try_for_each(|it| push(it, format, &mut tokens, records));
+            .try_for_each(|it| push(it, format, &mut tokens, &mut last_time, records));
     }
     // A carriage return ends lines only where no line feed does.
     let ending = if memchr::memchr(b'\n', body).is_some() { b'\n' } else { b'\r' };
@@ -43,7 +45,13 @@ pub fn convert(body: &[u8], format: Format, records: &mut Records) -> Result<(),
         let line = without_bom(&body[start..end]);
         start = end + 1;
         if !line.trim_ascii_start().is_empty() {
-            push(line.strip_suffix(b"\r").unwrap_or(line), format, &mut tokens, records)?;
+            push(
+                line.strip_suffix(b"\r").unwrap_or(line),
+                format,
+                &mut tokens,
+                &mut last_time,
+                records,
+            )?;
         }
     }
     Ok(())
@@ -53,11 +61,16 @@ fn push<'a>(
     line: &'a [u8],
     format: Format,
     tokens: &mut Vec<Token<'a>>,
+    last_time: &mut Option<Timestamp>,
     records: &mut Records,
 ) -> Result<(), IntakeError> {
     let is_object = scan_object(line, tokens).is_ok();
-    let time =
-        if is_object { records.clock.of_fields(tokens) } else { records.clock.of_text(line) };
+    let time = match is_object {
+        true => records.clock.of_fields(tokens),
+        // Such as a line of a stack trace, which belongs with the one before.
+        false => records.clock.of_text(line).or(*last_time),
+    };
+    *last_time = time;
     match (format, is_object) {
         (Format::Text, _) => records.push(time, Content::Text(line), line.len()),
         (_, true) => records.push(time, Content::Fields(tokens), line.len()),

@@ -1,8 +1,12 @@
 //! Writes the JSON that stands for an OTLP or syslog record.
 
-use serde::Serialize;
+use std::io;
 
-/// JSON text, to which commas come by themselves.
+use serde::Serialize;
+use stripelog_records::compact::MAX_RECORD_BYTES;
+
+/// JSON text, to which commas come by themselves. It stops growing once it is too long for a record, since
+/// escapes can make text six times as long.
 #[derive(Default)]
 pub struct Writer(Vec<u8>);
 
@@ -16,23 +20,28 @@ impl Writer {
         self
     }
 
-    fn separated(&mut self) -> &mut Vec<u8> {
+    fn put(&mut self, bytes: &[u8]) {
+        let room = MAX_RECORD_BYTES + 1 - self.0.len();
+        self.0.extend_from_slice(&bytes[..bytes.len().min(room)]);
+    }
+
+    fn separated(&mut self) -> &mut Self {
         if !matches!(self.0.last(), None | Some(b'{' | b'[' | b':')) {
-            self.0.push(b',');
+            self.put(b",");
         }
-        &mut self.0
+        self
     }
 
     /// Starts a member.
     pub fn name(&mut self, name: &str) -> &mut Self {
         self.value(name);
-        self.0.push(b':');
+        self.put(b":");
         self
     }
 
     /// A string, a truth value or a finite number.
     pub fn value(&mut self, value: impl Serialize) {
-        serde_json::to_writer(self.separated(), &value).expect("a vector takes any plain value");
+        serde_json::to_writer(self.separated(), &value).expect("it takes any plain value");
     }
 
     /// A member, unless its text is empty.
@@ -52,11 +61,36 @@ impl Writer {
     /// An opening bracket, or finished JSON.
     pub fn raw(&mut self, json: &[u8]) {
         if !json.is_empty() {
-            self.separated().extend_from_slice(json);
+            self.separated().put(json);
         }
     }
 
     pub fn close(&mut self, bracket: u8) {
-        self.0.push(bracket);
+        self.put(&[bracket]);
+    }
+}
+
+impl io::Write for Writer {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.put(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_grows_just_past_the_limit_of_a_record() {
+        let mut out = Writer::default();
+        out.raw(&vec![b'1'; MAX_RECORD_BYTES - 100]);
+        out.text("escaped", &"\0".repeat(100));
+        out.close(b'}');
+        assert_eq!(out.bytes().len(), MAX_RECORD_BYTES + 1);
     }
 }

@@ -34,7 +34,7 @@ pub fn convert(request: &[u8], mut room: usize, records: &mut Records) -> Result
     Ok(true)
 }
 
-/// A part of a record. One too long to be stored is not first written out, at up to six times its length.
+/// A part of a record, unless it is too long to be stored.
 fn part(bytes: &[u8]) -> Result<Message<'_>> {
     if bytes.len() > MAX_RECORD_BYTES {
         return Err(IntakeError::too_large("a log record, resource or scope", MAX_RECORD_BYTES));

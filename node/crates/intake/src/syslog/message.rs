@@ -116,8 +116,11 @@ fn write_3164_header<'a>(header: &'a str, clock: &Clock, out: &mut Writer) -> He
     let (spelled, rest) = header.split_at_checked(header.len() - rest.len())?;
     let mut rest = rest.strip_prefix(' ')?;
     out.text("time", spelled);
+    // A time such as `2024-03-05 10:20:30` is a program's own, and may well be followed by its level.
+    let is_syslogs = spelled.starts_with(char::is_alphabetic) || !spelled.contains(' ');
     if split_tag(rest).is_none()
         && let Some((host, after)) = rest.split_once(' ').filter(|it| !it.0.is_empty())
+        && is_syslogs
     {
         out.text("host", host);
         rest = after;
@@ -163,7 +166,9 @@ mod tests {
             ("<13>Sep  9 01:46:40 h a[7]:  [x] y", format!(r#"{old},"host":"h","app":"a","pid":"7","message":" [x] y""#)),
             ("<13>Sep  9 01:46:40 a/b: c: d", format!(r#"{old},"app":"a/b","message":"c: d""#)),
             ("<13>Sep  9 01:46:40 h no tag: here", format!(r#"{old},"host":"h","message":"no tag: here""#)),
-            ("<13>2001-09-09T01:46:40Z h a:", r#""time":"2001-09-09T01:46:40Z","host":"h","app":"a","message":"""#.to_owned()),
+            ("<13>2001-09-09 01:46:40,000 ERROR a: b", r#""time":"2001-09-09 01:46:40,000","message":"ERROR a: b""#.to_owned()),
+
+("<13>2001-09-09T01:46:40Z h a:", r#""time":"2001-09-09T01:46:40Z","host":"h","app":"a","message":"""#.to_owned()),
         ];
         for (message, expected) in timed {
             assert_eq!(

@@ -55,17 +55,21 @@ async fn a_json_document_gives_its_objects() {
         assert_eq!(unparsed, 2);
     }
     assert_eq!(rig.echo(Format::JsonLines, "[1,2]\n[{}]").await.0, ["[1,2]", "[{}]"]);
+    assert_eq!(rig.echo(Format::Unstated, "[{},{}]").await.0, ["{}", "{}"]);
+
     assert_eq!(rig.echo(Format::Json, "[{},\n{}").await.0, ["[{},", "{}"]);
 }
 
 #[tokio::test]
-async fn a_record_without_a_time_gets_the_present() {
+async fn a_record_without_a_time_gets_the_present_and_a_line_that_of_the_one_before() {
     let rig = Rig::new().await;
     let before = jiff::Timestamp::now().as_microsecond();
-    rig.take(Format::Unstated, "{\"ts\":1000000000}\n2001-09-09 01:46:41 x\n{}").await.unwrap();
+    rig.take(Format::Unstated, "{\"ts\":1000000000}\n2001-09-09 01:46:41 x\n at y\n{}")
+        .await
+        .unwrap();
     let times: Vec<_> = rig.read("t", 0).await.iter().map(|it| it.time).collect();
-    assert_eq!(times[..2], [1_000_000_000_000_000, 1_000_000_001_000_000]);
-    assert!((before..=jiff::Timestamp::now().as_microsecond()).contains(&times[2]));
+    assert_eq!(times[..3], [1_000_000_000_000_000, 1_000_000_001_000_000, 1_000_000_001_000_000]);
+    assert!((before..=jiff::Timestamp::now().as_microsecond()).contains(&times[3]));
 }
 
 #[tokio::test]

@@ -46,7 +46,8 @@ impl Spelled {
             self.offset.map_or_else(|| zone.to_timestamp(civil), |it| it.to_timestamp(civil)).ok()
         };
         if let Some(year) = self.year {
-            return in_year(year);
+            // The year 1 is how Go and .NET write a time that was never set.
+            return in_year(year).filter(|_| year > 1);
         }
         let latest = now.checked_add(AHEAD).ok()?;
         let year = zone.to_datetime(latest).year();
@@ -135,7 +136,8 @@ impl Text<'_> {
             let sign = if it.any_of(b"+") { 1 } else { it.any_of(b"-").then_some(-1)? };
             let hours = it.digits(2, 2)?;
             let minutes = it.attempt(|it| (it.any_of(b":"), it.digits(2, 2)).1);
-            let minutes = minutes.or((!is_apart || past_name.is_some()).then_some(0))?;
+            // ` -12` could be a number, but ` +08` is how PostgreSQL writes a zone.
+            let minutes = minutes.or((!is_apart || past_name.is_some() || sign > 0).then_some(0))?;
             (hours <= 14 && minutes < 60).then_some(sign * (hours * 60 + minutes) * 60)
         });
         let seconds = seconds.or(past_name.map(|_| 0)).filter(|_| self.is_at_word_end())?;
