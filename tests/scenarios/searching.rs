@@ -51,3 +51,16 @@ fn the_same_hits_after_kills_and_with_disks_gone() {
     store.lose(["ssd1", "ssd4", "hdd0", "hdd3"]);
     assert_eq!(answers(&store.serve()), seen);
 }
+
+#[test]
+fn indexing_goes_on_past_lost_records() {
+    let store = Store::tiny();
+    store.run("topic create s app --index on").ok();
+    store.append("app", "old record\n".repeat(20_000));
+    ["hdd0", "hdd1", "hdd2"].into_iter().for_each(|disk| store.rot(disk));
+    let node = store.serve();
+    post(&node, &[json!({ "message": "new record" })]);
+    let ask = || node.get("/api/topics/app/search?q=new").json();
+    let answer = std::iter::repeat_with(ask).take(20).find(|it| it["total"] == 1).unwrap();
+    assert!(answer["unindexed"].as_u64() > Some(0), "{answer}");
+}

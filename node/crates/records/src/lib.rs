@@ -23,7 +23,6 @@ mod kafka_server;
 pub use batch::Batch;
 pub use frame::ZSTD_LEVEL;
 pub use inflate::{InflateError, gunzip, inflate, unzstd};
-pub use json::{Field, Flattener};
 pub use kafka_server::{Served, Server};
 pub use read::{Unreadable, as_lines, for_each, for_each_at, for_each_parsed};
 pub use record::{Content, Parsed, Record};

@@ -1,4 +1,4 @@
-//! The most that one search may ask for.
+//! The most that one search may ask for, and that one record may hold.
 
 /// The bytes of a query.
 pub const MAX_QUERY_BYTES: usize = 8 << 10;
@@ -6,6 +6,8 @@ pub const MAX_QUERY_BYTES: usize = 8 << 10;
 pub const MAX_QUERY_DEPTH: usize = 32;
 /// The bytes of a field's dotted name in a query.
 pub const MAX_FIELD_BYTES: usize = 512;
+/// The words of one record that are indexed. Answers count a longer record as unindexed.
+pub const MAX_RECORD_WORDS: usize = 1_000_000;
 /// The hits of one page. A larger count gives this many, and a cursor.
 pub const MAX_PAGE_HITS: usize = 10_000;
 /// The bytes of records after which a page ends early, with a cursor.

@@ -1,10 +1,11 @@
 //! What a search asks, and what it gets. Times are microseconds since the Unix epoch.
 
-use std::{fmt, str::FromStr};
+use std::{fmt, str::FromStr, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 use stripelog_engine::Timestamp;
 use stripelog_records::Record;
+use tokio::sync::OwnedSemaphorePermit;
 
 /// A search of one topic.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -44,10 +45,26 @@ pub struct Answer {
     pub next: Option<Cursor>,
     /// When the matches were, on all pages together.
     pub histogram: Option<Histogram>,
-    /// How many of the records that came last were not searched, because they arrive faster than
-    /// they are indexed. Tell the user unless it is 0.
+    /// How many records were not searched in full: the latest, if they arrive faster than they are
+    /// indexed, those that the store has lost, and those with too many words. Tell the user unless it is 0.
     pub unindexed: u64,
+    #[serde(skip)]
+    pub(crate) room: Room,
 }
+
+/// A large answer's share of memory. While a few are kept, more of them wait.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Room {
+    pub _permit: Option<Arc<OwnedSemaphorePermit>>,
+}
+
+impl PartialEq for Room {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Eq for Room {}
 
 /// A record that matches.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -65,6 +82,10 @@ pub struct Hit {
 }
 
 impl Hit {
+    pub(crate) fn bytes(&self) -> usize {
+        self.key.iter().chain(&self.value).map(Vec::len).sum()
+    }
+
     /// As every other way out of a log gives it.
     pub fn record(&self) -> Record<'_> {
         let (key, value) = (self.key.as_deref(), self.value.as_deref());

@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 use stripelog_engine::{Error, Log};
 
 use crate::{
-    Answer, Cursor, SearchError,
+    Answer, Cursor, Hit, SearchError,
     error::engine_error,
     find::{Found, Gatherer, Patience, fetch, lanes},
     keep::{Index, View, Workers, blocking},
@@ -78,12 +78,15 @@ impl Run {
             let records = source.end - source.unindexed().start;
             if source.view.is_stalled || own_records + records <= MAX_OWN_RECORDS {
                 own_records += records;
-                gatherer = search_log(source, workers, gatherer).await?;
+                gatherer = search_log(source, workers, gatherer, &mut unindexed).await?;
                 source.index.promise(source.end);
             } else {
                 unindexed += records;
             }
             source.index.promise(source.view.end);
+            let (start, pieces) = (source.start(), source.view.pieces.iter());
+            let live = pieces.map(|piece| &piece.description).filter(|it| it.end > start);
+            unindexed += live.map(|it| it.unindexed()).sum::<u64>();
         }
         Ok(Answer { unindexed, ..self.read_hits(gatherer.finish(), patience).await? })
     }
@@ -135,12 +138,12 @@ impl Run {
             let is_cut = fetched.len() < lane.len();
             last = lane[..fetched.len()].last().copied();
             hits.extend(fetched.into_iter().flatten());
-            if is_cut {
-                has_more = true;
+            if is_cut || hits.iter().map(Hit::bytes).sum::<usize>() > MAX_PAGE_BYTES {
+                has_more |= last != places.last().copied() || is_cut;
                 break;
             }
         }
-        Ok(Answer { total, hits, next: last.filter(|_| has_more), histogram, unindexed: 0 })
+        Ok(Answer { total, hits, next: last.filter(|_| has_more), histogram, ..Answer::default() })
     }
 }
 
@@ -155,6 +158,7 @@ async fn search_log(
     source: &Source,
     workers: &Arc<Workers>,
     mut gatherer: Gatherer,
+    unindexed: &mut u64,
 ) -> Result<Gatherer> {
     let (partition, mut left) = (&source.index.partition, source.unindexed());
     let stride = MAX_OWN_RECORDS.max((left.end - left.start) / MAX_STRIDES);
@@ -166,6 +170,7 @@ async fn search_log(
             let piece = Piece::in_memory(built.map_err(failure)?.piece, &workers.cache);
             let (number, start) = (partition.number, source.start());
             run.start = piece.description.end;
+            *unindexed += piece.description.unindexed();
             let search = move || gatherer.add(number, start, &piece).map(|()| gatherer);
             gatherer = blocking(search).await.map_err(failure)?;
         }

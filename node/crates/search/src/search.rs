@@ -11,16 +11,22 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::{
-    Answer, Request, SearchError, SearchOptions,
+    Answer, Hit, Request, SearchError, SearchOptions,
     find::{Gatherer, Patience},
     keep::{Indexes, Workers},
+    limits::MAX_PAGE_BYTES,
     metrics::Metrics,
     query,
+    request::Room,
     run::Run,
 };
 
 /// How many searches may wait for each one that runs.
 const WAITING: usize = 16;
+const MAX_REPAIRS: usize = 16;
+/// Larger answers share the memory of a few full pages until they are dropped.
+const SMALL_ANSWER_BYTES: usize = 256 << 10;
+const FULL_PAGES: usize = 4;
 
 /// Indexes topics and searches them. Clones share one index, which stops when the last is dropped.
 #[derive(Clone)]
@@ -31,6 +37,7 @@ pub struct Search {
     timeout: Duration,
     admitted: Arc<Semaphore>,
     running: Arc<Semaphore>,
+    answer_bytes: Arc<Semaphore>,
     _stop: Arc<DropGuard>,
 }
 
@@ -63,6 +70,7 @@ impl Search {
             timeout: options.timeout,
             admitted: Arc::new(Semaphore::new(running * (1 + WAITING))),
             running: Arc::new(Semaphore::new(running)),
+            answer_bytes: Arc::new(Semaphore::new(FULL_PAGES * MAX_PAGE_BYTES)),
             _stop: Arc::new(stop.drop_guard()),
         }
     }
@@ -96,14 +104,23 @@ impl Search {
             let turn = Arc::new(turn);
             let patience = Patience::during(&turn);
             let gatherer = Gatherer::new(query.clone(), request, patience.clone());
-            run.answer(&self.workers, gatherer, patience).await
+            let mut answer = run.answer(&self.workers, gatherer, patience).await?;
+            let bytes = MAX_PAGE_BYTES.min(answer.hits.iter().map(Hit::bytes).sum());
+            if bytes > SMALL_ANSWER_BYTES {
+                let permit = self.answer_bytes.clone().acquire_many_owned(bytes as u32).await;
+                answer.room = Room { _permit: permit.ok().map(Arc::new) };
+            }
+            Ok(answer)
         };
         let answer = tokio::time::timeout(self.timeout, async {
-            // Each attempt that meets damage has one partition's index built again.
-            for _ in 0..indexes.len() {
+            // Each attempt that meets damage has one piece built again.
+            for _ in 0..MAX_REPAIRS {
                 match attempt().await {
                     Err(SearchError::Damaged(cause)) => {
-                        tracing::warn!(topic, "the index is damaged, and is built again: {cause}");
+                        tracing::warn!(
+                            topic,
+                            "a piece of the index is damaged, and is built again: {cause}"
+                        );
                     }
                     answer => return answer,
                 }

@@ -9,14 +9,15 @@ const MAX_TAIL_BYTES: usize = 2 * MAX_QUERY_BYTES;
 const HEAD_BYTES: usize = size_of::<u128>();
 const LOW_BITS: u128 = u128::from_ne_bytes([0x7F; HEAD_BYTES]);
 
-/// Marks the bytes that may not stand for themselves: those beyond ASCII, and the backslash.
+/// Marks the bytes that may not stand for themselves: those beyond ASCII, the backslash and escape.
 const UNPLAIN: u8 = 0x80;
+const ESCAPE: char = '\x1B';
 const FOLDED: [u8; 256] = {
     let (mut table, mut byte) = ([UNPLAIN; 256], 0u8);
     while byte.is_ascii() {
         if byte.is_ascii_alphanumeric() {
             table[byte as usize] = byte.to_ascii_lowercase();
-        } else if byte != b'\\' {
+        } else if byte != b'\\' && byte != ESCAPE as u8 {
             table[byte as usize] = 0;
         }
         byte += 1;
@@ -57,6 +58,13 @@ fn stands_alone(c: char) -> bool {
         || matches!(c, '\u{2600}'..='\u{27BF}' | '\u{1F300}'..='\u{1FAFF}')
 }
 
+/// Passes over a terminal's code after its escape, such as the `[31m` of a colour. It would else join the
+/// next word.
+fn after_terminal_code(text: &str) -> &str {
+    let end = text.strip_prefix('[').map(|it| it.trim_start_matches(|c| matches!(c, '0'..='?')));
+    end.and_then(|it| it.strip_prefix(|c| matches!(c, '@'..='~'))).unwrap_or(text)
+}
+
 /// Keeps its buffer from one text to the next.
 #[derive(Default)]
 pub struct Splitter {
@@ -65,7 +73,7 @@ pub struct Splitter {
 }
 
 impl Splitter {
-    /// Takes `text`, through `decode` unless it is ASCII without a backslash, as most text is.
+    /// Takes `text`, through `decode` unless it is plain ASCII, as most text is.
     #[inline]
     pub fn take<'a>(&mut self, text: &'a [u8], decode: impl FnOnce(&'a [u8]) -> Cow<'a, str>) {
         let mut marks = 0;
@@ -85,8 +93,12 @@ impl Splitter {
         let push = |folded: &mut Vec<u8>, c: char| {
             folded.extend_from_slice(c.encode_utf8(&mut [0; 4]).as_bytes());
         };
-        for c in text.chars() {
-            if c.is_ascii() {
+        let mut chars = text.chars();
+        while let Some(c) = chars.next() {
+            if c == ESCAPE {
+                chars = after_terminal_code(chars.as_str()).chars();
+                self.folded.push(0);
+            } else if c.is_ascii() {
                 self.folded.push(FOLDED[c as usize] & !UNPLAIN);
             } else if stands_alone(c) {
                 ['\0', c, '\0'].into_iter().for_each(|c| push(&mut self.folded, c));
@@ -151,6 +163,7 @@ mod tests {
             ("连接超时，db01失败", "连 接 超 时 db01 失 败"),
             ("Größe ΟΔΟΣ οδος 🔥x", "größe οδοσ οδοσ 🔥 x"),
             ("--                   a", "a"),
+            ("\x1B[1;31mERROR\x1B[0m\x1B[Kdisk\x1Bx\x1B[7", "error disk x 7"),
             ("", ""),
         ] {
             assert_eq!(String::from_utf8(words_of(text).join(&b' ')).unwrap(), words);

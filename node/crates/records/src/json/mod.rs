@@ -8,12 +8,10 @@ mod token;
 
 mod escape;
 
-mod flatten;
 mod scan;
 mod write;
 
 pub use escape::unescape;
-pub use flatten::{Field, Flattener};
 pub use scan::{Error, MAX_DEPTH, MAX_TOKENS, Problem, Scanner, scan_object};
 pub use token::{Token, Value};
 pub use write::write;

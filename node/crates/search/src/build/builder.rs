@@ -13,6 +13,7 @@ use super::{
     vocabulary::{Kind, Vocabulary},
 };
 use crate::{
+    limits::MAX_RECORD_WORDS,
     number::Number,
     piece::{
         Writer, Written,
@@ -31,6 +32,8 @@ struct Terms {
     words: Vocabulary,
     numbers: Vocabulary,
     text_bytes: usize,
+    /// In the latest record.
+    record_words: usize,
 }
 
 impl Terms {
@@ -40,7 +43,10 @@ impl Terms {
         let (field, state) = self.fields.meet(name, doc);
         let (slot, mut position) = (Slot { is_number, field }, state.position);
         self.splitter.for_each(|word| {
-            self.words.meet(word, slot, position);
+            self.record_words += 1;
+            if self.record_words <= MAX_RECORD_WORDS {
+                self.words.meet(word, slot, position);
+            }
             position += 1;
         });
         // The gap keeps a phrase from running on into the next value of an array.
@@ -81,6 +87,7 @@ pub struct Builder {
     terms: Terms,
     times: Vec<i64>,
     offsets: Vec<i64>,
+    cut: u64,
 }
 
 impl Builder {
@@ -100,6 +107,7 @@ impl Builder {
                 self.paths.for_each(tokens, |name, value| self.terms.add_value(doc, name, value));
             }
         }
+        self.cut += u64::from(std::mem::take(&mut self.terms.record_words) > MAX_RECORD_WORDS);
         self.terms.words.end_record();
         self.terms.numbers.end_record();
         self.times.push(record.time.0);
@@ -112,13 +120,16 @@ impl Builder {
         writer.dictionary(NAMES, |out| fields.write(out).map(|written| ranks = written))?;
         writer.dictionary(WORDS, |out| words.write(Kind::Words, &ranks, out))?;
         writer.dictionary(NUMBERS, |out| numbers.write(Kind::Numbers, &ranks, out))?;
-        writer.finish(covered, words.occurrences() as u64, &mut self.times, &mut self.offsets)
+        let words = words.occurrences() as u64;
+        let mut written = writer.finish(covered, words, &mut self.times, &mut self.offsets)?;
+        written.description.cut = self.cut;
+        Ok(written)
     }
 
     pub fn clear(&mut self) {
         self.terms.words.clear();
         self.terms.numbers.clear();
-        (self.terms.fields, self.terms.text_bytes) = Default::default();
+        (self.terms.fields, self.terms.text_bytes, self.cut) = Default::default();
         self.times.clear();
         self.offsets.clear();
     }

@@ -26,7 +26,7 @@ pub fn index_log(
     builder.clear();
     let Range { start: mut next, mut end } = offsets;
     let read_from = |start| log.read(Offset(start)..Offset(offsets.end)).times(times);
-    let mut reader = read_from(next);
+    let (mut reader, mut lost) = (read_from(next), 0);
     while next < end {
         match reader.next().wait() {
             Ok(Some(entry)) => {
@@ -43,11 +43,16 @@ pub fn index_log(
             | Err(Error::Skipped { offsets: Range { end: resume, .. }, .. }) => {
                 (next, end, reader) = (resume.0, end.max(resume.0), read_from(resume.0));
             }
+            Err(Error::Lost { offsets: gone, .. }) if gone.end.0 > next => {
+                lost += gone.end.0.min(end).saturating_sub(gone.start.0.max(next));
+                (next, reader) = (gone.end.0, read_from(gone.end.0));
+            }
             Err(error) => return Err(io::Error::other(error)),
         }
     }
     let load = builder.load().max(1);
-    let piece = builder.write(offsets.start..end)?;
+    let mut piece = builder.write(offsets.start..end)?;
+    piece.description.lost = lost;
     let capacity = u64::from(piece.description.docs) * max_load as u64 / load as u64;
     Ok(Built { piece, capacity })
 }

@@ -14,7 +14,7 @@ use crate::{
     number::Number,
     piece::{
         Reader,
-        terms::{NAMES, NUMBERS, PLAIN_TEXT, Slot, WORDS},
+        terms::{NAMES, NUMBERS, Slot, WORDS},
     },
     query::{Query, Scope},
 };
@@ -123,7 +123,6 @@ impl Matcher<'_> {
     fn slots(&self, scope: &Scope) -> io::Result<Option<Slots>> {
         let (name, has_numbers) = match scope {
             Scope::Anywhere => return Ok(Some(Slots { field: None, has_numbers: true })),
-            Scope::PlainText => (PLAIN_TEXT, false),
             Scope::Field(name) => (name.as_bytes(), true),
             Scope::TextOf(name) => (name.as_bytes(), false),
         };

@@ -26,6 +26,7 @@ use crate::{
 const MAX_DELAY: Duration = Duration::from_secs(1);
 /// How often it looks for trimmed records, and tries again what has failed.
 const TICK: Duration = Duration::from_secs(5);
+const MERGE_RETRY: Duration = Duration::from_secs(600);
 /// What a record is taken to need in a builder, until a piece has been made.
 const RECORD_BYTES: usize = 2000;
 
@@ -47,8 +48,9 @@ pub struct Follower {
     /// Whether the store may hold an index that is not wanted, or pieces that have expired.
     must_delete: bool,
     must_expire: bool,
-    /// After a failure to write, when to try again.
+    /// After a failure to write, or to merge, when to try again.
     write_from: Instant,
+    merge_from: Instant,
     last_failure: String,
 }
 
@@ -75,6 +77,7 @@ impl Follower {
             must_delete: false,
             must_expire: false,
             write_from: Instant::now(),
+            merge_from: Instant::now(),
             last_failure: String::new(),
         }
     }
@@ -85,6 +88,8 @@ impl Follower {
             Ok(is_usable) => self.must_delete = !is_usable,
             Err(error) => self.report(&io::Error::other(error)),
         }
+        // Their disks may be back, or a salvage may have given the records up.
+        self.rebuild(|piece| piece.description.lost > 0).await;
         while !stop.is_cancelled() {
             let wishes = *self.wishes.borrow_and_update();
             let Ok(log) = self.partition.watch.offsets() else { return };
@@ -114,8 +119,9 @@ impl Follower {
         log: Range<u64>,
         stop: &CancellationToken,
     ) -> (Instant, u64) {
-        let is_damaged = wishes.damaged.is_some_and(|piece| self.shelf.has(piece));
-        if is_damaged || !wishes.is_on && self.shelf.end() > 0 {
+        if wishes.is_on {
+            self.rebuild(|piece| Some(piece.id) == wishes.damaged).await;
+        } else if self.shelf.end() > 0 {
             self.start_over();
         }
         if wishes.is_on {
@@ -163,6 +169,19 @@ impl Follower {
 
     fn can_write(&self) -> bool {
         self.may_write && Instant::now() >= self.write_from
+    }
+
+    async fn rebuild(&mut self, is_it: impl Fn(&Piece) -> bool) {
+        for piece in self.shelf.find(is_it) {
+            // Without the memory, or if it fails, searches read the log themselves.
+            if !self.can_write() && self.shelf.is_memory_full() {
+                return self.start_over();
+            }
+            if let Err(error) = self.shelf.rebuild(piece, &self.partition.log).await {
+                self.report(&error);
+                return self.start_over();
+            }
+        }
     }
 
     fn start_over(&mut self) {
@@ -220,6 +239,7 @@ impl Follower {
 
     fn start_merge(&mut self, log_start: u64) {
         if self.merging.is_none()
+            && Instant::now() >= self.merge_from
             && self.can_write()
             && !self.shelf.is_memory_full()
             && let Some(turn) = self.workers.turn_to_merge()
@@ -238,11 +258,11 @@ impl Follower {
         match merged {
             Ok(merged) => {
                 self.metrics.merged.inc();
-                self.shelf.replace(parts, merged);
+                self.shelf.replace(parts, vec![merged]);
             }
             Err(error) => {
                 self.report(&error);
-                self.start_over();
+                self.merge_from = Instant::now() + MERGE_RETRY;
             }
         }
     }

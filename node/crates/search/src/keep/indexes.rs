@@ -86,7 +86,7 @@ impl Index {
         caught_up.unwrap_or_else(|| View { is_stalled: true, ..self.view.borrow().clone() })
     }
 
-    /// Has the index built again, if the piece that holds `offset` is still part of it.
+    /// Has the piece that holds `offset` built again, if it is still part of the index.
     pub fn report_damage(&self, view: &View, offset: u64) {
         let piece = view.pieces.iter().find(|piece| offset < piece.description.end);
         self.wishes.send_modify(|wishes| wishes.damaged = piece.map(|piece| piece.id));

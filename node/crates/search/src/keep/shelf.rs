@@ -2,6 +2,7 @@
 
 use std::{io, ops::Range, sync::Arc, time::Duration};
 
+use stripelog_engine::{Log, TimeRange};
 use tokio::{sync::watch, time::Instant};
 
 use super::{policy, saved::Saved, view::View, workers::Workers};
@@ -22,7 +23,7 @@ pub struct Shelf {
     /// A piece of this size costs the SSDs nothing to save.
     bypass_bytes: usize,
     unsaved_since: Option<Instant>,
-    /// Whether the store has pieces that a merge has replaced.
+    /// Whether the store has pieces that have been replaced.
     is_superseded: bool,
     partitions: Share,
     count: Share,
@@ -58,8 +59,8 @@ impl Shelf {
         self.end
     }
 
-    pub fn has(&self, id: u64) -> bool {
-        self.pieces.iter().any(|piece| piece.id == id)
+    pub fn find(&self, is_it: impl Fn(&Piece) -> bool) -> Vec<Arc<Piece>> {
+        self.pieces.iter().filter(|piece| is_it(piece)).cloned().collect()
     }
 
     fn publish(&mut self) {
@@ -123,8 +124,8 @@ impl Shelf {
         self.publish();
     }
 
-    /// Puts `merged` in the place of its parts, unless some have been given up meanwhile.
-    pub fn replace(&mut self, parts: &[Arc<Piece>], merged: Arc<Piece>) {
+    /// Puts `new` in the place of `parts`, unless some have been given up meanwhile.
+    pub fn replace(&mut self, parts: &[Arc<Piece>], new: Vec<Arc<Piece>>) {
         let ids = |pieces: &[Arc<Piece>]| Vec::from_iter(pieces.iter().map(|piece| piece.id));
         let start = self.pieces.iter().position(|piece| piece.id == parts[0].id);
         let run = start.map(|start| start..start + parts.len());
@@ -132,7 +133,7 @@ impl Shelf {
             run.filter(|run| self.pieces.get(run.clone()).map(ids) == Some(ids(parts)))
         {
             self.is_superseded |= parts[0].is_saved();
-            self.pieces.splice(run, [merged]);
+            self.pieces.splice(run, new);
             self.publish();
         }
     }
@@ -158,7 +159,20 @@ impl Shelf {
 
     async fn merge(&mut self, parts: &[Arc<Piece>]) -> io::Result<()> {
         let merged = self.workers.merge(parts).await?;
-        self.replace(parts, merged);
+        self.replace(parts, vec![merged]);
+        Ok(())
+    }
+
+    /// Indexes the records of `piece` anew.
+    pub async fn rebuild(&mut self, piece: Arc<Piece>, log: &Log) -> io::Result<()> {
+        let (mut rest, mut new) = (piece.description.start..piece.description.end, Vec::new());
+        while !rest.is_empty() {
+            let mut built = self.workers.build(log, rest.clone(), TimeRange::ALL).await?.piece;
+            rest.start = built.description.end.min(rest.end);
+            built.description.end = rest.start;
+            new.push(Piece::in_memory(built, &self.workers.cache));
+        }
+        self.replace(&[piece], new);
         Ok(())
     }
 

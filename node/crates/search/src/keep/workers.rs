@@ -10,7 +10,7 @@ use super::budget::Budget;
 use crate::{
     SearchOptions,
     build::{Builder, Built, index_log},
-    piece::{self, Cache, Piece},
+    piece::{self, Cache, Description, Piece},
 };
 
 /// Runs `work` off the runtime's threads. Tantivy trusts its files, so a panic counts as their damage.
@@ -86,8 +86,12 @@ impl Workers {
             let readers =
                 pieces.iter().map(|piece| piece.load()).collect::<io::Result<Vec<_>>>()?;
             let covered = pieces[0].description.start..pieces[pieces.len() - 1].description.end;
-            let words = pieces.iter().map(|piece| piece.description.words).sum();
-            Ok(Piece::in_memory(piece::merge(&readers, covered, words)?, &cache))
+            let sum =
+                |of: fn(&Description) -> u64| pieces.iter().map(|it| of(&it.description)).sum();
+            let mut merged = piece::merge(&readers, covered, sum(|it| it.words))?;
+            merged.description.lost = sum(|it| it.lost);
+            merged.description.cut = sum(|it| it.cut);
+            Ok(Piece::in_memory(merged, &cache))
         })
     }
 }

@@ -14,10 +14,13 @@ use super::reader::Reader;
 
 const PAGE_BYTES: usize = 32 << 10;
 
+type Weighted<K, V> = LruCache<K, (V, usize)>;
+
 /// Values with their weights in bytes, of which the least recently used give way.
 pub struct Recent<K, V> {
     max_bytes: usize,
-    held: Mutex<(LruCache<K, (V, usize)>, usize)>,
+    /// With the sum of the weights.
+    held: Mutex<(Weighted<K, V>, usize)>,
 }
 
 impl<K: Hash + Eq, V: Clone> Recent<K, V> {

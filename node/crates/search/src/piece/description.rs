@@ -40,11 +40,22 @@ pub struct Description {
     /// How many words it holds, repeats included.
     #[prost(uint64, tag = "7")]
     pub words: u64,
+    /// How many of its records the store could not read.
+    #[prost(uint64, tag = "8")]
+    pub lost: u64,
+    /// How many have more words than were indexed.
+    #[prost(uint64, tag = "9")]
+    pub cut: u64,
 }
 
 impl Description {
     pub fn bytes(&self) -> usize {
         self.file_bytes.iter().fold(0, |sum, &bytes| sum.saturating_add(bytes as usize))
+    }
+
+    /// How many records a search of it may miss.
+    pub fn unindexed(&self) -> u64 {
+        self.lost + self.cut
     }
 
     /// No record within `since..=until` is newer than this. `None` if there is none.

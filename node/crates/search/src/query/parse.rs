@@ -79,24 +79,14 @@ fn clause(scanner: &mut Scanner<'_>, context: Context<'_>) -> Result<Query> {
     if is_joined {
         scanner.take("+");
     }
-    let mut as_text = *scanner;
+    let start = scanner.at();
     let Some(field) = scanner.take_field()? else { return value(scanner, context) };
     if is_at_group_end(scanner) || scanner.rest().starts_with(char::is_whitespace) {
         let problem =
             "a field needs its value right after the colon; to find such text, put it in quotes";
-        return scanner.fail(as_text.at()..scanner.at(), problem);
+        return scanner.fail(start..scanner.at(), problem);
     }
-    let in_field = value(scanner, Context { field: Some(&field), ..context })?;
-    if !could_be_address(as_text.bare()) {
-        return Ok(in_field);
-    }
-    Ok(Query::Any(vec![in_field, value(&mut as_text, context)?]))
-}
-
-/// An IPv6 or hardware address that starts with a letter reads like a field and its value.
-fn could_be_address(text: &str) -> bool {
-    text.matches(':').count() > 1
-        && text.chars().all(|c| c.is_ascii_hexdigit() || ":./*".contains(c))
+    value(scanner, Context { field: Some(&field), ..context })
 }
 
 fn value(scanner: &mut Scanner<'_>, context: Context<'_>) -> Result<Query> {
@@ -130,8 +120,10 @@ fn meaning(Text { body, has_star, .. }: Text<'_>, field: Option<&str>) -> Option
     let ends_in_prefix = has_star && ends_within_word(body);
     let find = |scope, words| Query::Words { scope, words, ends_in_prefix };
     let Some(field) = field.map(str::to_owned) else { return Some(find(Scope::Anywhere, words)) };
-    // So `level:error` finds the line `level=error`, and `localhost:8080` finds itself.
-    let mut readings = vec![find(Scope::PlainText, [words_of(&field), words.clone()].concat())];
+    // So `level:error` finds the line `level=error`, and `main.rs:42` or an IPv6 address finds itself.
+    let as_text = find(Scope::Anywhere, [words_of(&field), words.clone()].concat());
+    let lacks_field = Query::Not(Box::new(Query::Has(field.clone())));
+    let mut readings = vec![Query::all(vec![as_text, lacks_field])];
     match Number::parse(body).filter(|_| !has_star) {
         Some(number) => {
             readings.push(find(Scope::TextOf(field.clone()), words));

@@ -8,8 +8,6 @@ use crate::number::Number;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Scope {
     Anywhere,
-    /// In records that have no fields.
-    PlainText,
     Field(String),
     /// In those values of a field that are not numbers.
     TextOf(String),

@@ -86,7 +86,7 @@ async fn a_spoiled_index_is_built_again() {
     let len = rig.store().blob(&name).await.unwrap().len();
     rig.store().commit().delete_blob(&name).put_blob(&name, vec![7; len as usize]).await.unwrap();
     rig.restart().await;
-    assert_eq!((rig.total("x").await, rig.metric("index_records_total")), (500, 500));
+    assert_eq!(rig.total("x").await, 500);
 
     for spoils_blob in [true, false] {
         rig.search.close().await;

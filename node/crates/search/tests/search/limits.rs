@@ -3,7 +3,10 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use stripelog_search::{Request, SearchError, SearchOptions, limits::MAX_PAGE_BYTES};
+use stripelog_search::{
+    Request, SearchError, SearchOptions,
+    limits::{MAX_PAGE_BYTES, MAX_RECORD_WORDS},
+};
 
 use crate::rig::{OFF, ON, Rig, TOPIC, numbered, request};
 
@@ -47,6 +50,22 @@ async fn long_words_long_names_and_other_bytes_give_no_wrong_hits() {
 }
 
 #[tokio::test]
+async fn colours_and_colons_in_a_message_hide_nothing() {
+    let rig = Rig::new(1, ON, SearchOptions::default()).await;
+    let message = r"\u001b[31mERROR\u001b[0m at main.rs:42 错误:超时 ab:cd:12::1";
+    rig.append_lines(0, format!("{{\"msg\":\"{message}\"}}\n")).await;
+    assert_eq!(rig.total("error main.rs:42 错误:超时 ab:cd:12::1").await, 1);
+}
+
+#[tokio::test]
+async fn a_record_with_too_many_words_is_owned_up_to() {
+    let rig = Rig::new(1, ON, SearchOptions::default()).await;
+    rig.append_lines(0, "a ".repeat(MAX_RECORD_WORDS) + "z\n").await;
+    let answer = rig.search.query(TOPIC, request("a NOT z")).await.unwrap();
+    assert_eq!((answer.total, answer.unindexed), (Some(1), 1));
+}
+
+#[tokio::test]
 async fn a_prefix_stands_for_any_number_of_words() {
     let rig = Rig::new(1, ON, SearchOptions::default()).await;
     rig.append_lines(0, numbered("x", 5000)).await;
@@ -55,7 +74,7 @@ async fn a_prefix_stands_for_any_number_of_words() {
 
 #[tokio::test]
 async fn a_page_of_large_records_ends_early() {
-    let rig = Rig::new(1, OFF, SearchOptions::default()).await;
+    let rig = Rig::new(1, ON, SearchOptions::default()).await;
     for _ in 0..3 {
         rig.log(0).append(vec![b' '; MAX_PAGE_BYTES / 2 + 1]).await.unwrap();
     }
@@ -64,6 +83,12 @@ async fn a_page_of_large_records_ends_early() {
     let offsets =
         [&first, &second].map(|page| Vec::from_iter(page.hits.iter().map(|hit| hit.offset)));
     assert_eq!((offsets, second.next), ([vec![2, 1], vec![0]], None));
+
+    let kept = [rig.ask(request("")).await, rig.ask(request("")).await];
+    let mut waiting = std::pin::pin!(rig.ask(request("")));
+    assert!(tokio::time::timeout(Duration::from_millis(200), &mut waiting).await.is_err());
+    drop(kept);
+    assert_eq!(waiting.await, first);
 }
 
 #[tokio::test]

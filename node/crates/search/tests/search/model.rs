@@ -131,12 +131,21 @@ fn phrase(rng: &mut Rng) -> (String, Predicate) {
     let (in_line, equal) =
         (words(field).trim_end().to_owned() + &wanted, number(&body).filter(|_| !has_star));
     let is_it = move |leaf: &Leaf| match &leaf.field {
-        None => leaf.words.contains(&in_line),
+        None => false,
         Some(name) if name != field => false,
         Some(_) if leaf.is_number && equal.is_some() => leaf.number == equal,
         Some(_) => leaf.words.contains(&wanted),
     };
-    (format!("{field}:{spelled}"), any_leaf(is_it))
+    let (has_it, as_text) = (has(field), any_leaf(move |leaf| leaf.words.contains(&in_line)));
+    let matches = move |all: &[Leaf]| all.iter().any(&is_it) || !has_it(all) && as_text(all);
+    (format!("{field}:{spelled}"), Box::new(matches))
+}
+
+fn has(field: &str) -> Predicate {
+    let (field, below) = (field.to_owned(), format!("{field}."));
+    any_leaf(move |leaf| {
+        leaf.field.as_ref().is_some_and(|it| *it == field || it.starts_with(&below))
+    })
 }
 
 fn range(rng: &mut Rng) -> (String, Predicate) {
@@ -168,9 +177,7 @@ pub fn query(rng: &mut Rng, depth: u8) -> (String, Predicate) {
         }
         4 => {
             let field = pick(rng, &FIELDS);
-            let is_within =
-                move |name: &String| format!("{name}.").starts_with(&format!("{field}."));
-            (format!("{field}:*"), any_leaf(move |leaf| leaf.field.as_ref().is_some_and(is_within)))
+            (format!("{field}:*"), has(field))
         }
         5 | 6 => range(rng),
         _ => phrase(rng),
