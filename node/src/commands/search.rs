@@ -54,7 +54,7 @@ impl Args {
         let unindexed = last.map_or(0, |reached| reached.unindexed);
         if unindexed > 0 {
             tracing::warn!(
-                "the latest {unindexed} records are not indexed yet, and were not searched"
+                "{unindexed} records were not searched in full: they are not indexed yet, lost, or too long"
             );
         }
         if json { terminal::print(format!("\n],\"unindexed\":{unindexed}}}\n")) } else { Ok(()) }

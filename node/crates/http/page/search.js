@@ -107,8 +107,8 @@ function explainNoHits({ state, topic, link }) {
 function showFound({ total, hits, next, histogram, unindexed }, visit) {
   const { state, go, link } = visit;
   const text = state.get("q") ?? "";
-  const late = `The latest ${counted(unindexed, "record")} came faster than the index could take them`;
-  show(find("unindexed", HTMLElement), ...(unindexed ? [`${late}, and were not searched.`] : []));
+  const missed = `Not searched in full: ${counted(unindexed, "record")}, not indexed yet, lost or too long.`;
+  show(find("unindexed", HTMLElement), ...(unindexed ? [missed] : []));
   show(find("no-hits", HTMLElement), ...(hits.length === 0 ? explainNoHits(visit) : []));
 
   /** @type {(since: string, until: string) => void} */
