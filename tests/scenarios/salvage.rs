@@ -54,9 +54,25 @@ fn three_hdds_of_twelve_take_some_records_and_do_not_come_back() {
     let hdds: String = (0..12).map(|n| format!(" --hdd s/disks/hdd{n}")).collect();
     store.run(&format!("init s{hdds} --hdd-size 12MiB --data-code 4+2 --testing")).ok();
     store.append("a", &text);
-    let away =
-        ["hdd0", "hdd1", "hdd2"].map(|hdd| (store.path("s/disks").join(hdd), store.path(hdd)));
-    away.iter().for_each(|(place, away)| fs::rename(place, away).unwrap());
+    let places = |id| (store.path(&format!("s/disks/hdd{id}")), store.path(&format!("hdd{id}")));
+    let take_away =
+        |ids: [usize; 3]| ids.map(places).map(|(place, away)| fs::rename(place, away).unwrap());
+    let put_back =
+        |ids: [usize; 3]| ids.map(places).map(|(place, away)| fs::rename(away, place).unwrap());
+    // Which disks share a band depends on the timing of the writes.
+    let mut triples =
+        (0..12).flat_map(|c| (0..c).flat_map(move |b| (0..b).map(move |a| [a, b, c])));
+    let shares_a_band = |&ids: &[usize; 3]| {
+        take_away(ids);
+        let read = store.run("read s a");
+        let is_whole = read.status.success();
+        if is_whole {
+            assert_same(&read.stdout, &text);
+            put_back(ids);
+        }
+        !is_whole
+    };
+    let away = triples.find(shares_a_band).unwrap();
 
     let export = store.run("export s");
     assert_eq!(export.status.code(), Some(1), "{}", export.stderr);
@@ -74,14 +90,14 @@ fn three_hdds_of_twelve_take_some_records_and_do_not_come_back() {
     let left = left.map(|(_, line)| line).collect::<Vec<_>>().concat();
     assert!(!left.is_empty() && left.len() < text.len(), "{salvaged}");
 
-    away.iter().for_each(|(place, away)| fs::rename(away, place).unwrap());
+    put_back(away);
     store.append("a", "more\n");
     let read = store.run("read s a");
     // Each gap is named once, and the skip at the end may join the last.
     assert!(read.stderr.matches("no records").count() <= lost.len() + 1, "{}", read.stderr);
     assert_same(&read.ok(), &[&left[..], b"more\n"].concat());
     assert!(store.status()["next_step"].as_str().unwrap().starts_with("no data is on"));
-    (0..3).for_each(|id| drop(store.run(&format!("disk remove s {id}")).ok()));
+    away.iter().for_each(|id| drop(store.run(&format!("disk remove s {id}")).ok()));
     store.run("scrub s").ok();
     let status = store.status();
     assert!(status["health"] == "ok" && status["hdd_losses"] == 2, "{status}");
