@@ -4,18 +4,18 @@
 //! logs or from who is connected does not, since it would not agree with the logs as they were read:
 //! the index, the state of producers, and the members of groups.
 
+use stripelog_access::USER_KEY_PREFIX;
 use stripelog_topics::{LogName, belongings};
 
 /// What the names of all of the node's keys and blobs start with.
 const PREFIX: &[u8] = b"stripelog/";
-const USER_PREFIX: &[u8] = b"stripelog/user/";
 
 pub fn owns(name: impl AsRef<[u8]>) -> bool {
     name.as_ref().starts_with(PREFIX)
 }
 
 pub fn is_user(key: &[u8]) -> bool {
-    key.starts_with(USER_PREFIX)
+    key.starts_with(USER_KEY_PREFIX.as_bytes())
 }
 
 /// For a key that travels with a log: its topic, and its partition unless any will do.

@@ -38,5 +38,5 @@ pub use readers::ReaderPermit;
 pub use rights::{BadGrant, Grant, Right};
 pub use scram::{Scram, ScramStep};
 pub use tls::{TlsError, TlsFiles};
-pub use users::{User, UserError, Users};
+pub use users::{USER_KEY_PREFIX, User, UserError, Users};
 pub use verifier::Mechanism;

@@ -11,7 +11,8 @@ use crate::{
     verifier::{Mechanism, Verifier},
 };
 
-const KEY_PREFIX: &str = "stripelog/user/";
+/// What the keys that hold users start with.
+pub const USER_KEY_PREFIX: &str = "stripelog/user/";
 const MAX_NAME_CHARS: usize = 128;
 const MAX_PASSWORD_BYTES: usize = 1024;
 
@@ -151,8 +152,8 @@ impl Users {
     /// Takes note of changes that were made through another `Users`, or on the store itself.
     pub async fn refresh(&self) -> Result<()> {
         let _turn = self.turn.lock().await;
-        let accounts = self.store.keys(KEY_PREFIX).await?.into_iter().map(|(key, value)| {
-            let name = String::from_utf8_lossy(&key[KEY_PREFIX.len()..]).into_owned();
+        let accounts = self.store.keys(USER_KEY_PREFIX).await?.into_iter().map(|(key, value)| {
+            let name = String::from_utf8_lossy(&key[USER_KEY_PREFIX.len()..]).into_owned();
             (name.clone(), Arc::new(Account::decode(name, &value)))
         });
         let accounts = accounts.collect();
@@ -242,5 +243,5 @@ impl Users {
 }
 
 fn key_of(name: &str) -> String {
-    format!("{KEY_PREFIX}{name}")
+    format!("{USER_KEY_PREFIX}{name}")
 }
